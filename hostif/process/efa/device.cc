@@ -30,7 +30,7 @@ verbs::Identity IdentityOf(model::Nic& nic, uint32_t index) {
 
 }  // namespace
 
-Errno ErrnoOf(model::Status status) {
+Errno Device::ErrnoOf(model::Status status) {
   switch (status) {
     case model::Status::kOk:
       return 0;
@@ -81,6 +81,7 @@ ib_uverbs_ex_query_device_resp Device::QueryDevice() const {
 
 // The driver says the same whatever the link does: up, with four lanes of 25 Gb/s.
 ib_uverbs_query_port_resp Device::QueryPort() const {
+  constexpr uint8_t kEdr = 32;
   const uint32_t longest = nic_.config().max_send_bytes();
   const auto mtu =
       static_cast<uint8_t>(std::min<uint32_t>(std::bit_width(longest >> 8), IBV_MTU_4096));
@@ -92,9 +93,9 @@ ib_uverbs_query_port_resp Device::QueryPort() const {
           .active_mtu = mtu,
           .lmc = 1,
           .max_vl_num = 1,
-          .active_width = 2,
-          .active_speed = 32,
-          .phys_state = 5,
+          .active_width = verbs::kFourLanes,
+          .active_speed = kEdr,
+          .phys_state = verbs::kPhysicallyUp,
           .link_layer = IBV_LINK_LAYER_UNSPECIFIED};
 }
 

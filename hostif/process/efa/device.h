@@ -9,12 +9,15 @@ namespace weft::process::efa {
 
 namespace model = ::weft::efa;
 
-Errno ErrnoOf(model::Status status);
-
 // It has no network interface, no connection manager and no port events. Nor does its driver
 // recover from a fatal error.
 class Device : public verbs::Device {
  public:
+  // What Linux makes of a command that is not answered, and of one that fails.
+  static constexpr double kCommandSeconds = 30;
+  static constexpr Errno kTimedOut = ETIME;
+  static Errno ErrnoOf(model::Status status);
+
   Device(Kernel& kernel, model::Nic& nic, uint32_t index);
 
   void Start(std::function<void()> probed) override;

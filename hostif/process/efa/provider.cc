@@ -1,7 +1,5 @@
 #include "hostif/process/efa/provider.h"
 
-#include <sys/mman.h>
-
 #include <atomic>
 
 #include "hostif/process/efa/queues.h"
@@ -20,9 +18,11 @@ constexpr uint32_t kCapsRdmaWrite = 1 << 5;
 // Stands in a doorbell that has been seen. It sets bits that no doorbell has.
 constexpr uint32_t kSeen = 0x1fff'0000;
 
-struct Mr : Plain<verbs::Mr, model::DeregMr> {
+using Ah = Provider::Numbered<verbs::Ah, model::DestroyAh>;
+
+struct Mr : Provider::Numbered<verbs::Mr, model::DeregMr> {
   Mr(Provider& provider, std::unique_ptr<Pin> pin, uint32_t key)
-      : Plain(provider, {key}), pin(std::move(pin)) {
+      : Numbered(provider, {key}), pin(std::move(pin)) {
     lkey = rkey = key;
   }
 
@@ -43,32 +43,14 @@ void ReportMappings(const Device& device, pid_t process) {
 
 }  // namespace
 
-std::unique_ptr<Pages> Pages::Make(Provider& provider, uint64_t bytes) {
-  const uint64_t size = (std::max<uint64_t>(bytes, 1) + kPageBytes - 1) / kPageBytes * kPageBytes;
-  uint64_t key = DoorbellBar::kBytesPerUar;
-  for (const auto& [taken, taken_size] : provider.pages_) {
-    if (taken - key >= size) break;
-    key = taken + taken_size;
-  }
-  if (key + size > verbs::Context::kFileBytes) return nullptr;
-  machine::Mapping mapping = provider.context_.Map(key, size);
-  return mapping.valid() ? std::make_unique<Pages>(provider, key, std::move(mapping)) : nullptr;
+Ring::Ring(Device& device, std::unique_ptr<verbs::Pages> pages)
+    : device_(device), pages_(std::move(pages)), address_(device.rings().Add(bytes())) {
+  device_.driver().slot().ForgetWindows();
 }
 
-Pages::Pages(Provider& provider, uint64_t key, machine::Mapping mapping)
-    : provider_(provider),
-      key_(key),
-      mapping_(std::move(mapping)),
-      address_(provider.device().rings().Add(bytes())) {
-  madvise(bytes().data(), bytes().size(), MADV_REMOVE);
-  provider_.pages_[key_] = bytes().size();
-  provider_.device().driver().slot().ForgetWindows();
-}
-
-Pages::~Pages() {
-  provider_.device().rings().Remove(address_);
-  provider_.device().driver().slot().ForgetWindows();
-  provider_.pages_.erase(key_);
+Ring::~Ring() {
+  device_.rings().Remove(address_);
+  device_.driver().slot().ForgetWindows();
 }
 
 Doorbell::Doorbell(Provider& provider, uint32_t offset)
@@ -87,15 +69,23 @@ std::optional<uint32_t> Doorbell::Take() {
   return word.exchange(kSeen, std::memory_order_acquire);
 }
 
+Provider::Provider(Device& device, verbs::Context& context)
+    : FirmwareProvider(device, context), pages_(context, DoorbellBar::kBytesPerUar) {}
+
+std::unique_ptr<Ring> Provider::MakeRing(uint64_t bytes) {
+  std::unique_ptr<verbs::Pages> pages = pages_.Allocate(bytes);
+  return pages != nullptr ? std::make_unique<Ring>(device(), std::move(pages)) : nullptr;
+}
+
 Task<Errno> Provider::Open(Call& call) {
   const auto wanted = call.ProviderRequest<efa_ibv_alloc_ucontext_cmd>();
   if ((wanted.comp_mask & EFA_ALLOC_UCONTEXT_CMD_COMP_MIN_SQ_WR) == 0) {
-    co_return device_.Refuse("a context by a libefa that knows no least depth of send queues");
+    co_return device().Refuse("a context by a libefa that knows no least depth of send queues");
   }
-  doorbells_ = context_.Map(0, DoorbellBar::kBytesPerUar);
+  doorbells_ = context().Map(0, DoorbellBar::kBytesPerUar);
   if (!doorbells_.valid()) co_return ENOMEM;
   const auto uar = co_await Run(model::AllocUar{});
-  if (uar.error() == ENOMEM) ReportMappings(device_, call.caller.pid());
+  if (uar.error() == ENOMEM) ReportMappings(device(), call.caller.pid());
   if (!uar.ok()) co_return uar.error();
   uar_ = *uar;
   call.ProviderRespond(efa_ibv_alloc_ucontext_resp{
@@ -119,7 +109,7 @@ Task<Done> Provider::Close() {
 
 // A program polls, posts receives and then sends, so the device learns of them in that order.
 bool Provider::Poll(bool /*thoroughly*/) {
-  bool active = device_.rings().TakeActivity();
+  bool active = device().rings().TakeActivity();
   for (Cq* cq : cqs_) active |= cq->Poll();
   for (Qp* qp : qps_) active |= qp->PollReceives();
   for (Qp* qp : qps_) active |= qp->PollSends();
@@ -147,20 +137,20 @@ Made<verbs::Pd> Provider::AllocPd(Call& call) {
   const auto pd = co_await Run(model::AllocPd{});
   if (!pd.ok()) co_return pd.error();
   call.ProviderRespond(efa_ibv_alloc_pd_resp{.pdn = static_cast<uint16_t>(*pd)});
-  co_return {std::make_unique<Plain<verbs::Pd, model::DeallocPd>>(*this, model::DeallocPd{*pd})};
+  co_return {std::make_unique<Pd>(*this, model::DeallocPd{*pd})};
 }
 
 Made<verbs::Mr> Provider::RegisterMr(Call& call, verbs::Pd& pd, verbs::Region region) {
   constexpr uint32_t kOffered =
       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
   if ((region.access & ~(kOffered | IB_UVERBS_ACCESS_OPTIONAL_RANGE)) != 0) {
-    co_return device_.Refuse("a region with other rights than to read and write");
+    co_return device().Refuse("a region with other rights than to read and write");
   }
   const model::Rights rights{.local_write = (region.access & IBV_ACCESS_LOCAL_WRITE) != 0,
                              .remote_write = (region.access & IBV_ACCESS_REMOTE_WRITE) != 0,
                              .remote_read = (region.access & IBV_ACCESS_REMOTE_READ) != 0};
-  auto pin = context_.kernel().memory.PinRange(call.caller, region.start, region.length,
-                                               rights.local_write);
+  auto pin = context().kernel().memory.PinRange(call.caller, region.start, region.length,
+                                                rights.local_write);
   if (!pin.ok()) co_return pin.error();
   // The program has died, and its memory has gone before its queues.
   (*pin)->OnLost([this] { Quiesce(); });
@@ -179,7 +169,7 @@ Made<verbs::Ah> Provider::CreateAh(Call& call, verbs::Pd& pd, verbs::Path path) 
   const auto ah = co_await Run(model::CreateAh{NumberOf(pd), path.destination});
   if (!ah.ok()) co_return ah.error();
   call.ProviderRespond(efa_ibv_create_ah_resp{.efa_address_handle = static_cast<uint16_t>(*ah)});
-  co_return {std::make_unique<Plain<verbs::Ah, model::DestroyAh>>(*this, model::DestroyAh{*ah})};
+  co_return {std::make_unique<Ah>(*this, model::DestroyAh{*ah})};
 }
 
 }  // namespace weft::process::efa

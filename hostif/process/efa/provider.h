@@ -4,14 +4,13 @@
 
 #include <rdma/efa-abi.h>
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "hostif/process/efa/device.h"
-#include "hostif/process/verbs/context.h"
-#include "hostif/process/verbs/provider.h"
+#include "hostif/process/verbs/firmware_provider.h"
+#include "hostif/process/verbs/pages.h"
 
 namespace weft::process::efa {
 
@@ -22,24 +21,21 @@ class Cq;
 class Provider;
 class Qp;
 
-// Zeroed pages of the context's file, which the device can reach too.
-class Pages {
+// Pages of the context's file that the device can reach too.
+class Ring {
  public:
-  // Null if there is no room.
-  static std::unique_ptr<Pages> Make(Provider& provider, uint64_t bytes);
-  Pages(Provider& provider, uint64_t key, machine::Mapping mapping);
-  Pages(const Pages&) = delete;
-  ~Pages();
+  Ring(Device& device, std::unique_ptr<verbs::Pages> pages);
+  Ring(const Ring&) = delete;
+  ~Ring();
 
-  // The offset at which the program maps them.
-  uint64_t key() const { return key_; }
-  ByteSpan bytes() const { return mapping_.bytes(); }
+  // The offset at which the program maps it.
+  uint64_t key() const { return pages_->offset(); }
+  ByteSpan bytes() const { return pages_->bytes(); }
   pci::DmaAddress address() const { return address_; }
 
  private:
-  Provider& provider_;
-  uint64_t key_;
-  machine::Mapping mapping_;
+  Device& device_;
+  std::unique_ptr<verbs::Pages> pages_;
   pci::DmaAddress address_;
 };
 
@@ -63,20 +59,15 @@ class Doorbell {
   uint32_t* word_;
 };
 
-class Provider : public verbs::Provider {
+class Provider : public verbs::FirmwareProvider<Device> {
  public:
-  Provider(Device& device, verbs::Context& context) : device_(device), context_(context) {}
+  Provider(Device& device, verbs::Context& context);
 
-  Device& device() const { return device_; }
-  // Whether the device that made this context's objects is still there.
-  bool alive() const { return !context_.disassociated(); }
+  // Null if the context's file has no room.
+  std::unique_ptr<Ring> MakeRing(uint64_t bytes);
   // Each queue lists itself here.
   std::vector<Cq*>& cqs() { return cqs_; }
   std::vector<Qp*>& qps() { return qps_; }
-
-  // Runs a firmware command.
-  template <typename Command>
-  Task<Result<typename Command::Reply>> Run(Command command);
 
   Task<Errno> Open(Call& call) override;
   void Quiesce() override;
@@ -93,48 +84,17 @@ class Provider : public verbs::Provider {
 
  private:
   friend class Doorbell;
-  friend class Pages;
 
-  // As in Linux.
-  static constexpr double kCommandSeconds = 30;
-
-  Device& device_;
-  verbs::Context& context_;
   std::optional<model::UarNumber> uar_;
-  // The file starts with the UAR, and then has Pages: their sizes, by key.
+  // The file starts with the UAR, and the rings follow.
   machine::Mapping doorbells_;
-  std::map<uint64_t, uint64_t> pages_;
+  verbs::PageAllocator pages_;
   std::vector<Cq*> cqs_;
   std::vector<Qp*> qps_;
 };
 
-// An object that is only a number to the device, and the command that ends it.
-template <typename Base, typename End>
-struct Plain : Base {
-  Plain(Provider& provider, End end) : provider(provider), end(end) {}
-  Task<Errno> Destroy() override { co_return (co_await provider.Run(end)).error(); }
+using Pd = Provider::Numbered<verbs::Pd, model::DeallocPd>;
 
-  Provider& provider;
-  End end;
-};
-
-inline model::PdNumber NumberOf(const verbs::Pd& pd) {
-  return static_cast<const Plain<verbs::Pd, model::DeallocPd>&>(pd).end.pd;
-}
-
-template <typename Command>
-Task<Result<typename Command::Reply>> Provider::Run(Command command) {
-  using Outcome = Result<typename Command::Reply>;
-  if (!alive()) co_return EIO;
-  Awaited<Outcome> outcome;
-  Timer patience(context_.kernel().simulation, [end = outcome.Callback()] { end(ETIME); });
-  patience.After(Seconds(kCommandSeconds));
-  device_.driver().nic().Submit(
-      std::move(command),
-      [end = outcome.Callback()](model::Result<typename Command::Reply> result) {
-        end(result.ok() ? Outcome(std::move(*result)) : Outcome(ErrnoOf(result.error())));
-      });
-  co_return co_await outcome;
-}
+inline model::PdNumber NumberOf(const verbs::Pd& pd) { return static_cast<const Pd&>(pd).end.pd; }
 
 }  // namespace weft::process::efa

@@ -34,13 +34,13 @@ bool WithinLimits(const ib_uverbs_ex_create_qp& wanted, const QpRequest& rings) 
 
 Made<verbs::Cq> Provider::CreateCq(Call& call, ib_uverbs_ex_create_cq wanted) {
   const auto shape = call.ProviderRequest<efa_ibv_create_cq>();
-  if (wanted.flags != 0) co_return device_.Refuse("a CQ with creation flags");
+  if (wanted.flags != 0) co_return device().Refuse("a CQ with creation flags");
   if (wanted.cqe == 0 || wanted.cqe > Capabilities::kCqDepth || shape.comp_mask != 0 ||
       shape.num_sub_cqs != Capabilities::kSubCqs ||
       shape.cq_entry_size > CompletionEntry::kExtendedBytes) {
     co_return EINVAL;
   }
-  auto ring = Pages::Make(*this, uint64_t{wanted.cqe} * shape.cq_entry_size * shape.num_sub_cqs);
+  auto ring = MakeRing(uint64_t{wanted.cqe} * shape.cq_entry_size * shape.num_sub_cqs);
   if (ring == nullptr) co_return ENOMEM;
   model::CreateCq command{.uar = uar_.value(),
                           .ring = ring->address(),
@@ -48,7 +48,7 @@ Made<verbs::Cq> Provider::CreateCq(Call& call, ib_uverbs_ex_create_cq wanted) {
                           .entry_bytes = shape.cq_entry_size,
                           .with_source_gid = (shape.flags & EFA_CREATE_CQ_WITH_SGID) != 0};
   if ((shape.flags & EFA_CREATE_CQ_WITH_COMPLETION_CHANNEL) != 0)
-    command.eq = device_.driver().eq();
+    command.eq = device().driver().eq();
   const auto created = co_await Run(command);
   if (!created.ok()) co_return created.error();
   auto cq = std::make_unique<Cq>(*this, *created, std::move(ring));
@@ -57,7 +57,7 @@ Made<verbs::Cq> Provider::CreateCq(Call& call, ib_uverbs_ex_create_cq wanted) {
   co_return {std::move(cq)};
 }
 
-Cq::Cq(Provider& provider, const model::CreateCq::Reply& created, std::unique_ptr<Pages> ring)
+Cq::Cq(Provider& provider, const model::CreateCq::Reply& created, std::unique_ptr<Ring> ring)
     : provider_(provider), number_(created.cq), ring_(std::move(ring)) {
   if (!created.doorbell) return;
   doorbell_.emplace(provider, *created.doorbell);
@@ -103,14 +103,13 @@ Made<verbs::Qp> Provider::CreateQp(Call& call, ib_uverbs_ex_create_qp wanted, ve
   const bool srd =
       wanted.qp_type == IB_UVERBS_QPT_DRIVER && shape.driver_type == EFA_QP_DRIVER_TYPE_SRD;
   if (!srd && wanted.qp_type != IB_UVERBS_QPT_UD) {
-    co_return device_.Refuse("a QP that is neither UD nor SRD");
+    co_return device().Refuse("a QP that is neither UD nor SRD");
   }
   if (wanted.create_flags != 0 || shape.options != 0) {
-    co_return device_.Refuse("a QP with creation flags or options");
+    co_return device().Refuse("a QP with creation flags or options");
   }
   if (!WithinLimits(wanted, shape)) co_return EINVAL;
-  Qp::Rings rings{Pages::Make(*this, shape.send_ring_bytes),
-                  Pages::Make(*this, shape.receive_ring_bytes),
+  Qp::Rings rings{MakeRing(shape.send_ring_bytes), MakeRing(shape.receive_ring_bytes),
                   shape.send_ring_bytes / SendEntry::kBytes};
   if (rings.sends == nullptr || rings.receives == nullptr) co_return ENOMEM;
   const auto created =

@@ -10,7 +10,7 @@ namespace weft::process::efa {
 
 class Cq : public verbs::Cq {
  public:
-  Cq(Provider& provider, const model::CreateCq::Reply& created, std::unique_ptr<Pages> ring);
+  Cq(Provider& provider, const model::CreateCq::Reply& created, std::unique_ptr<Ring> ring);
   ~Cq() override;
 
   model::CqNumber number() const { return number_; }
@@ -21,7 +21,7 @@ class Cq : public verbs::Cq {
  private:
   Provider& provider_;
   model::CqNumber number_;
-  std::unique_ptr<Pages> ring_;
+  std::unique_ptr<Ring> ring_;
   std::optional<Doorbell> doorbell_;
   // How many events the program had read when the CQ was last armed, modulo four.
   std::optional<uint32_t> armed_after_;
@@ -31,8 +31,8 @@ class Qp : public verbs::Qp {
  public:
   // The program's send ring is a copy, from which entries go to the device's as they are announced.
   struct Rings {
-    std::unique_ptr<Pages> sends;
-    std::unique_ptr<Pages> receives;
+    std::unique_ptr<Ring> sends;
+    std::unique_ptr<Ring> receives;
     uint32_t send_depth;
   };
 

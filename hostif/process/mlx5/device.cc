@@ -5,7 +5,7 @@
 #include <climits>
 
 #include "hostif/process/mlx5/provider.h"
-#include "hostif/process/mlx5/queues.h"
+#include "hostif/process/mlx5/queue_pair.h"
 #include "hostif/process/mlx5/shared_queues.h"
 #include "model/roce/counters.h"
 
@@ -15,6 +15,8 @@ namespace {
 using roce::Capabilities;
 using roce::Counter;
 using roce::Status;
+using verbs::kFourLanes;
+using verbs::kOneLane;
 
 constexpr uint32_t kLogEventEntries = 14;
 // From a fatal error to the driver's attempt to start the card again: one health poll.
@@ -26,8 +28,6 @@ struct LinkCodes {
   uint8_t width;
   uint8_t speed;
 };
-constexpr uint8_t kOneLane = 1;
-constexpr uint8_t kFourLanes = 2;
 constexpr auto kLinkCodes = std::to_array<LinkCodes>({{1, kOneLane, 1},
                                                       {10, kOneLane, 4},
                                                       {25, kOneLane, 32},
@@ -36,9 +36,6 @@ constexpr auto kLinkCodes = std::to_array<LinkCodes>({{1, kOneLane, 1},
                                                       {100, kFourLanes, 32},
                                                       {200, kFourLanes, 64},
                                                       {400, kFourLanes, 128}});
-
-constexpr uint8_t kPhysicallyDisabled = 3;
-constexpr uint8_t kPhysicallyUp = 5;
 
 verbs::Identity IdentityOf(roce::Nic& nic, const Interface& interface, uint32_t index) {
   return {.name = fmt::format("mlx5_{}", index),
@@ -81,7 +78,7 @@ ibv_event_type VerbsEventOf(roce::EventType type) {
 
 }  // namespace
 
-Errno ErrnoOf(Status status) {
+Errno Device::ErrnoOf(Status status) {
   switch (status) {
     case Status::kOk:
       return 0;
@@ -237,7 +234,7 @@ ib_uverbs_query_port_resp Device::QueryPort() const {
           .active_mtu = MtuCode(roce::PathMtuFor(interface.mtu)),
           .active_width = link.width,
           .active_speed = link.speed,
-          .phys_state = up ? kPhysicallyUp : kPhysicallyDisabled,
+          .phys_state = up ? verbs::kPhysicallyUp : verbs::kPhysicallyDisabled,
           .link_layer = IBV_LINK_LAYER_ETHERNET,
           .flags = IB_UVERBS_QPF_GRH_REQUIRED};
 }

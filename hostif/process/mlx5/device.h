@@ -21,10 +21,13 @@ struct XrcDomain;
 inline constexpr uint32_t kMostSrqSegments = 31;
 inline constexpr uint16_t kLongestModeration = 4095;  // In microseconds.
 
-Errno ErrnoOf(roce::Status status);
-
 class Device : public verbs::Device {
  public:
+  // What Linux makes of a command that is not answered, and of one that fails.
+  static constexpr double kCommandSeconds = 60;
+  static constexpr Errno kTimedOut = ETIMEDOUT;
+  static Errno ErrnoOf(roce::Status status);
+
   Device(Kernel& kernel, roce::Nic& nic, const Interface& interface, uint32_t index);
 
   void Start(std::function<void()> probed) override;

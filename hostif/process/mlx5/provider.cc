@@ -7,12 +7,11 @@
 #include <atomic>
 #include <chrono>
 
-#include "hostif/process/mlx5/operations.h"
-#include "hostif/process/mlx5/queues.h"
+#include "hostif/process/mlx5/memory_keys.h"
+#include "hostif/process/mlx5/queue_pair.h"
 #include "hostif/process/mlx5/raw_qp.h"
 #include "hostif/process/mlx5/rss.h"
 #include "hostif/process/mlx5/shared_queues.h"
-#include "model/roce/key_change.h"
 #include "model/roce/layout/bar.h"
 
 namespace weft::process::mlx5 {
@@ -83,40 +82,16 @@ verbs::Operations UarOperations() {
   };
 }
 
-bool Writable(uint32_t access) {
-  return (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
-}
-
-struct Mr : verbs::Mr {
-  Mr(Provider& provider, std::unique_ptr<Pin> pin, uint32_t key)
-      : provider(provider), pin(std::move(pin)) {
-    lkey = rkey = key;
-  }
-  Task<Errno> Change(verbs::Pd& pd, uint32_t access) override {
-    // Its memory may not be fit for writing.
-    if (Writable(access) && !Writable(region.access)) co_return EOPNOTSUPP;
-    co_return (co_await provider.Run(
-                   roce::ChangeKeyRights{lkey, static_cast<Pd&>(pd).number, RightsOf(access)}))
-        .error();
-  }
-  Task<Errno> Destroy() override {
-    co_return (co_await provider.Run(roce::DestroyMkey{lkey})).error();
-  }
-
-  Provider& provider;
-  std::unique_ptr<Pin> pin;
-};
-
 }  // namespace
 
 Task<Errno> Pd::Destroy() { co_return (co_await provider.Run(roce::DeallocPd{number})).error(); }
 
 void Provider::Ring(uint32_t offset, ByteView bytes) {
-  device_.driver().WriteUar(device_.driver().uar(), offset, bytes);
+  device().driver().WriteUar(device().driver().uar(), offset, bytes);
 }
 
 Errno Provider::WatchUar(uint64_t offset) {
-  machine::Mapping page = context_.Map(offset, kPageBytes);
+  machine::Mapping page = context().Map(offset, kPageBytes);
   if (!page.valid()) return ENOMEM;
   doorbells_.AddUar(offset, std::move(page));
   return 0;
@@ -137,7 +112,7 @@ Task<Errno> Provider::Open(Call& call) {
   if (wanted.flags != 0) co_return EINVAL;
 
   uint32_t uars = 0;
-  if ((wanted.lib_caps & MLX5_LIB_CAP_DYN_UAR) == 0 || context_.legacy_abi()) {
+  if ((wanted.lib_caps & MLX5_LIB_CAP_DYN_UAR) == 0 || context().legacy_abi()) {
     if (wanted.total_num_bfregs == 0) co_return EINVAL;
     if (wanted.total_num_bfregs > kMostRegisters) co_return ENOMEM;
     uars = (wanted.total_num_bfregs + kRegistersPerUar - 1) / kRegistersPerUar;
@@ -178,12 +153,12 @@ Task<Errno> Provider::AllocFixedUars(uint32_t count) {
 
 // The card's timer, and how a completion's time stamp becomes a time of day.
 Errno Provider::ShowClock() {
-  clock_ = context_.Map(OffsetOf(MLX5_IB_MMAP_CORE_CLOCK), kPageBytes);
-  const machine::Mapping conversion = context_.Map(OffsetOf(MLX5_IB_MMAP_CLOCK_INFO), kPageBytes);
+  clock_ = context().Map(OffsetOf(MLX5_IB_MMAP_CORE_CLOCK), kPageBytes);
+  const machine::Mapping conversion = context().Map(OffsetOf(MLX5_IB_MMAP_CLOCK_INFO), kPageBytes);
   if (!clock_.valid() || !conversion.valid()) return ENOMEM;
-  const std::chrono::nanoseconds today = context_.kernel().time_of_day();
+  const std::chrono::nanoseconds today = context().kernel().time_of_day();
   CopyBytes(BytesOf(mlx5_ib_clock_info{.nsec = static_cast<uint64_t>(today.count()),
-                                       .cycles = TimerAt(context_.kernel().simulation.now()),
+                                       .cycles = TimerAt(context().kernel().simulation.now()),
                                        .mult = 1,
                                        .mask = INT64_MAX}),
             conversion.bytes());
@@ -191,10 +166,9 @@ Errno Provider::ShowClock() {
 }
 
 void Provider::Quiesce() {
-  for (const auto& [handle, object] : context_.objects()) {
+  for (const auto& [handle, object] : context().objects()) {
     if (auto* qp = dynamic_cast<Qp*>(object.get())) qp->Abandon();
     if (auto* qp = dynamic_cast<RawQp*>(object.get())) qp->Abandon();
-
     if (auto* queue = dynamic_cast<WorkQueue*>(object.get())) queue->Abandon();
   }
 }
@@ -211,15 +185,15 @@ Task<Done> Provider::Close() {
 
 bool Provider::Poll(bool thoroughly) {
   std::atomic_ref(*reinterpret_cast<uint64_t*>(clock_.bytes().data()))
-      .store(htobe64(TimerAt(context_.kernel().simulation.now())), std::memory_order_relaxed);
+      .store(htobe64(TimerAt(context().kernel().simulation.now())), std::memory_order_relaxed);
   return doorbells_.Poll(thoroughly);
 }
 
 const verbs::Operations& Provider::operations() const {
   static const verbs::Operations kAll = [] {
     verbs::Operations all;
-    for (const auto part :
-         {UarOperations, SharedQueueOperations, FurtherOperations, FlowOperations, RssOperations}) {
+    for (const auto part : {UarOperations, SharedQueueOperations, WindowOperations, CqOperations,
+                            MulticastOperations, FlowOperations, RssOperations}) {
       std::ranges::move(part(), std::back_inserter(all));
     }
     return all;
@@ -239,23 +213,6 @@ Made<verbs::Pd> Provider::AllocPd(Call& call) {
   if (!number.ok()) co_return number.error();
   call.ProviderRespond(mlx5_ib_alloc_pd_resp{format_as(*number)});
   co_return {std::make_unique<Pd>(*this, *number)};
-}
-
-Made<verbs::Mr> Provider::RegisterMr(Call& call, verbs::Pd& pd, verbs::Region region) {
-  auto pin = context_.kernel().memory.PinRange(call.caller, region.start, region.length,
-                                               Writable(region.access));
-  if (!pin.ok()) co_return pin.error();
-  (*pin)->AllowBatching();
-  const auto key =
-      co_await Run(roce::CreateMkey{.attributes = {.pd = static_cast<Pd&>(pd).number,
-                                                   .rights = RightsOf(region.access),
-                                                   .start = region.iova,
-                                                   .length = region.length,
-                                                   .variant = device_.NextKeyVariant()},
-                                    .contiguous = (*pin)->address(),
-                                    .translation_entries = (*pin)->translation_entries()});
-  if (!key.ok()) co_return key.error();
-  co_return {std::make_unique<Mr>(*this, std::move(*pin), *key)};
 }
 
 // The library builds the address vector itself, and needs only the Ethernet address.

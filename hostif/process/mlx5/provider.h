@@ -8,8 +8,7 @@
 
 #include "hostif/process/mlx5/device.h"
 #include "hostif/process/mlx5/doorbells.h"
-#include "hostif/process/verbs/context.h"
-#include "hostif/process/verbs/provider.h"
+#include "hostif/process/verbs/firmware_provider.h"
 
 namespace weft::process::mlx5 {
 
@@ -19,20 +18,13 @@ using verbs::Made;
 class Cq;
 struct Pd;
 
-class Provider : public verbs::Provider {
+class Provider : public verbs::FirmwareProvider<Device> {
  public:
   Provider(Device& device, verbs::Context& context)
-      : device_(device), context_(context), doorbells_(context.kernel().memory) {}
+      : FirmwareProvider(device, context), doorbells_(context.kernel().memory) {}
 
-  Device& device() const { return device_; }
-  verbs::Context& context() const { return context_; }
   Doorbells& doorbells() { return doorbells_; }
-  // Whether the card that made this context's objects is still there.
-  bool alive() const { return !context_.disassociated(); }
 
-  // Runs a firmware command.
-  template <typename Command>
-  Task<Result<typename Command::Reply>> Run(Command command);
   // Passes on a doorbell.
   void Ring(uint32_t offset, ByteView bytes);
   Errno WatchUar(uint64_t offset);
@@ -54,16 +46,11 @@ class Provider : public verbs::Provider {
   Made<verbs::Qp> CreateSharingQp(Call& call, ib_uverbs_ex_create_qp wanted) override;
 
  private:
-  // As in Linux.
-  static constexpr double kCommandSeconds = 60;
-
   Task<Errno> AllocFixedUars(uint32_t count);
   Errno ShowClock();
   Made<verbs::Qp> MakeQp(Call& call, ib_uverbs_ex_create_qp wanted, Pd& pd, Cq& send_cq,
                          Cq& receive_cq, std::optional<roce::SrqNumber> srq);
 
-  Device& device_;
-  verbs::Context& context_;
   Doorbells doorbells_;
   // For a library that does not ask for UARs one by one.
   std::vector<roce::UarNumber> fixed_uars_;
@@ -82,19 +69,5 @@ struct Pd : verbs::Pd {
   Provider& provider;
   roce::PdNumber number;
 };
-
-template <typename Command>
-Task<Result<typename Command::Reply>> Provider::Run(Command command) {
-  using Outcome = Result<typename Command::Reply>;
-  if (!alive()) co_return EIO;
-  Awaited<Outcome> outcome;
-  Timer patience(context_.kernel().simulation, [end = outcome.Callback()] { end(ETIMEDOUT); });
-  patience.After(Seconds(kCommandSeconds));
-  device_.driver().Submit(
-      std::move(command), [end = outcome.Callback()](roce::Result<typename Command::Reply> result) {
-        end(result.ok() ? Outcome(std::move(*result)) : Outcome(ErrnoOf(result.error())));
-      });
-  co_return co_await outcome;
-}
 
 }  // namespace weft::process::mlx5

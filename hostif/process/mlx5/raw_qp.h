@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "hostif/process/mlx5/queues.h"
+#include "hostif/process/mlx5/queue_pair.h"
 #include "model/roce/ethernet_commands.h"
 
 namespace weft::process::mlx5 {

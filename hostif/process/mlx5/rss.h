@@ -1,7 +1,7 @@
 // Receive-side scaling: work queues, tables of them, and QPs that hash frames over a table.
 #pragma once
 
-#include "hostif/process/mlx5/queues.h"
+#include "hostif/process/mlx5/queue_pair.h"
 
 namespace weft::process::mlx5 {
 

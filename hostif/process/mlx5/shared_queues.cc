@@ -179,11 +179,11 @@ Task<Errno> Srq::Destroy() {
 Made<verbs::Qp> Provider::CreateSharingQp(Call& call, ib_uverbs_ex_create_qp wanted) {
   if (wanted.comp_mask != 0) co_return co_await CreateRssQp(*this, call, wanted);
   if (wanted.qp_type == IB_UVERBS_QPT_XRC_TGT) {
-    Xrcd* xrcd = context_.Find<Xrcd>(wanted.pd_handle);
+    Xrcd* xrcd = context().Find<Xrcd>(wanted.pd_handle);
     if (xrcd == nullptr) co_return EINVAL;
     // It has no queue, and takes its PD from the SRQ of each request.
     const roce::CreateQp shape{
-        .type = roce::QpType::kXrc, .pd = device_.driver().pd(), .xrcd = xrcd->domain->number};
+        .type = roce::QpType::kXrc, .pd = device().driver().pd(), .xrcd = xrcd->domain->number};
     const auto number = co_await Run(shape);
     if (!number.ok()) co_return number.error();
     call.ProviderRespond(mlx5_ib_create_qp_resp{});
@@ -193,17 +193,17 @@ Made<verbs::Qp> Provider::CreateSharingQp(Call& call, ib_uverbs_ex_create_qp wan
   }
 
   const bool xrc = wanted.qp_type == IB_UVERBS_QPT_XRC_INI;
-  Pd* pd = context_.Find<Pd>(wanted.pd_handle);
-  Cq* send_cq = context_.Find<Cq>(wanted.send_cq_handle);
-  Cq* receive_cq = xrc ? send_cq : context_.Find<Cq>(wanted.recv_cq_handle);
-  Srq* srq = xrc ? nullptr : context_.Find<Srq>(wanted.srq_handle);
+  Pd* pd = context().Find<Pd>(wanted.pd_handle);
+  Cq* send_cq = context().Find<Cq>(wanted.send_cq_handle);
+  Cq* receive_cq = xrc ? send_cq : context().Find<Cq>(wanted.recv_cq_handle);
+  Srq* srq = xrc ? nullptr : context().Find<Srq>(wanted.srq_handle);
   if (pd == nullptr || send_cq == nullptr || receive_cq == nullptr ||
       (!xrc && (srq == nullptr || srq->xrc()))) {
     co_return EINVAL;
   }
   if (call.ProviderRequest<mlx5_ib_create_qp>().rq_wqe_count != 0) co_return EINVAL;
   if (wanted.qp_type == IB_UVERBS_QPT_RAW_PACKET) {
-    co_return device_.Refuse("a raw packet QP with an SRQ");
+    co_return device().Refuse("a raw packet QP with an SRQ");
   }
   auto qp = co_await MakeQp(call, wanted, *pd, *send_cq, *receive_cq,
                             xrc ? std::nullopt : std::optional(srq->number()));

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "hostif/process/mlx5/queues.h"
+#include "hostif/process/mlx5/queue_pair.h"
 
 namespace weft::process::mlx5 {
 

@@ -13,10 +13,7 @@ constexpr uint32_t kGids = 2;
 // Reads are not limited. This is what programs are told.
 constexpr uint32_t kReads = 16;
 // The nearest that InfiniBand's codes come to a PCI Express link: 4 lanes of 14 Gb/s.
-constexpr uint8_t kFourLanes = 2;
 constexpr uint8_t kFdr = 16;
-constexpr uint8_t kPhysicallyDisabled = 3;
-constexpr uint8_t kPhysicallyUp = 5;
 
 verbs::Identity IdentityOf(const Kernel& kernel, ntb::Bridge& bridge, const Interface& interface,
                            uint32_t index, bool stock_provider) {
@@ -96,9 +93,9 @@ ib_uverbs_query_port_resp Device::QueryPort() const {
           .state = static_cast<uint8_t>(up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN),
           .max_mtu = IBV_MTU_4096,
           .active_mtu = IBV_MTU_4096,
-          .active_width = kFourLanes,
+          .active_width = verbs::kFourLanes,
           .active_speed = kFdr,
-          .phys_state = up ? kPhysicallyUp : kPhysicallyDisabled,
+          .phys_state = up ? verbs::kPhysicallyUp : verbs::kPhysicallyDisabled,
           .link_layer = IBV_LINK_LAYER_ETHERNET,
           .flags = IB_UVERBS_QPF_GRH_REQUIRED};
 }

@@ -118,7 +118,7 @@ Made<verbs::Ah> Provider::CreateAh(Call& /*call*/, verbs::Pd& /*pd*/, verbs::Pat
 Made<verbs::Cq> Provider::CreateCq(Call& call, ib_uverbs_ex_create_cq wanted) {
   if (wanted.flags != 0) co_return device_.Refuse("a CQ with time stamps or other flags");
   if (wanted.cqe == 0 || wanted.cqe > Device::kMostCompletions) co_return EINVAL;
-  std::unique_ptr<Ring> ring = Ring::Create(context_, ranges_, wanted.cqe, sizeof(ib_uverbs_wc));
+  std::unique_ptr<Ring> ring = Ring::Create(pages_, wanted.cqe, sizeof(ib_uverbs_wc));
   if (ring == nullptr) co_return Exhausted(nic::kCqsExhausted, "room for queues in this context");
   call.ProviderRespond(rxe_create_cq_resp{ring->place()});
   co_return {std::make_unique<Cq>(*this, std::move(ring))};
@@ -142,10 +142,10 @@ Made<verbs::Qp> Provider::CreateQp(Call& call, ib_uverbs_ex_create_qp wanted, ve
   }
   constexpr uint32_t kSegmentsBytes = Limits::kSegments * sizeof(rxe_sge);
   auto sends =
-      Ring::Create(context_, ranges_, std::max(wanted.max_send_wr, 1U),
+      Ring::Create(pages_, std::max(wanted.max_send_wr, 1U),
                    sizeof(rxe_send_wqe) + std::max(kSegmentsBytes, wanted.max_inline_data));
-  auto receives = Ring::Create(context_, ranges_, std::max(wanted.max_recv_wr, 1U),
-                               sizeof(rxe_recv_wqe) + kSegmentsBytes);
+  auto receives =
+      Ring::Create(pages_, std::max(wanted.max_recv_wr, 1U), sizeof(rxe_recv_wqe) + kSegmentsBytes);
   if (sends == nullptr || receives == nullptr) {
     co_return Exhausted(nic::kQpsExhausted, "room for queues in this context");
   }

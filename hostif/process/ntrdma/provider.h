@@ -18,7 +18,8 @@ class Qp;
 
 class Provider : public verbs::Provider {
  public:
-  Provider(Device& device, verbs::Context& context) : device_(device), context_(context) {}
+  Provider(Device& device, verbs::Context& context)
+      : device_(device), context_(context), pages_(context) {}
 
   Device& device() const { return device_; }
   verbs::Context& context() const { return context_; }
@@ -47,7 +48,7 @@ class Provider : public verbs::Provider {
 
   Device& device_;
   verbs::Context& context_;
-  FileRanges ranges_;
+  verbs::PageAllocator pages_;
   std::set<Qp*> qps_;
   bool active_ = false;
 };

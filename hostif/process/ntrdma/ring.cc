@@ -1,7 +1,5 @@
 #include "hostif/process/ntrdma/ring.h"
 
-#include <sys/mman.h>
-
 #include <atomic>
 #include <bit>
 #include <utility>
@@ -17,49 +15,28 @@ void Store(uint32_t& index, uint32_t value) {
 
 }  // namespace
 
-std::unique_ptr<Ring> Ring::Create(const verbs::Context& context, FileRanges& ranges,
-                                   uint32_t entries, uint32_t entry_bytes) {
+std::unique_ptr<Ring> Ring::Create(verbs::PageAllocator& file, uint32_t entries,
+                                   uint32_t entry_bytes) {
   // One slot always stays empty.
   const uint32_t slots = std::bit_ceil(entries + 1);
   const uint32_t slot_bytes = std::bit_ceil(entry_bytes);
-  const uint64_t size =
-      (sizeof(rxe_queue_buf) + uint64_t{slots} * slot_bytes + kPageBytes - 1) & ~(kPageBytes - 1);
-  uint64_t offset = 0;
-  for (const auto& [first, length] : ranges) {
-    if (offset + size <= first) break;
-    offset = first + length;
-  }
-  if (offset + size > verbs::Context::kFileBytes) return nullptr;
-  machine::Mapping mapping = context.Map(offset, size);
-  if (!mapping.valid()) return nullptr;
-  return std::make_unique<Ring>(std::move(mapping), ranges, offset, slots, slot_bytes);
+  auto pages = file.Allocate(sizeof(rxe_queue_buf) + uint64_t{slots} * slot_bytes);
+  return pages != nullptr ? std::make_unique<Ring>(std::move(pages), slots, slot_bytes) : nullptr;
 }
 
-Ring::Ring(machine::Mapping mapping, FileRanges& ranges, uint64_t offset, uint32_t slots,
-           uint32_t slot_bytes)
-    : mapping_(std::move(mapping)),
-      ranges_(ranges),
-      offset_(offset),
-      mask_(slots - 1),
-      slot_bytes_(slot_bytes) {
-  ranges_.emplace(offset, mapping_.bytes().size());
+Ring::Ring(std::unique_ptr<verbs::Pages> pages, uint32_t slots, uint32_t slot_bytes)
+    : pages_(std::move(pages)), mask_(slots - 1), slot_bytes_(slot_bytes) {
   header().log2_elem_size = std::countr_zero(slot_bytes);
   header().index_mask = mask_;
-  header().producer_index = header().consumer_index = 0;
-}
-
-Ring::~Ring() {
-  madvise(mapping_.bytes().data(), mapping_.bytes().size(), MADV_REMOVE);
-  ranges_.erase(offset_);
 }
 
 mminfo Ring::place() const {
-  return {.offset = offset_, .size = static_cast<uint32_t>(mapping_.bytes().size())};
+  return {.offset = pages_->offset(), .size = static_cast<uint32_t>(pages_->bytes().size())};
 }
 
 ByteSpan Ring::Slot(uint32_t count) const {
-  return mapping_.bytes().subspan(sizeof(rxe_queue_buf) + size_t{count & mask_} * slot_bytes_,
-                                  slot_bytes_);
+  return pages_->bytes().subspan(sizeof(rxe_queue_buf) + size_t{count & mask_} * slot_bytes_,
+                                 slot_bytes_);
 }
 
 ByteView Ring::Take() {

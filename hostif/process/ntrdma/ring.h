@@ -1,29 +1,23 @@
-// The rings that librxe shares with its kernel driver, and their places in a context's file.
+// The rings that librxe shares with its kernel driver.
 #pragma once
 
 #include <netinet/in.h>
 #include <rdma/rdma_user_rxe.h>
 
 #include <cstdint>
-#include <map>
 #include <memory>
 
-#include "hostif/process/verbs/context.h"
+#include "hostif/process/verbs/pages.h"
 
 namespace weft::process::ntrdma {
-
-// The size of each range of the file that is in use, by its offset.
-using FileRanges = std::map<uint64_t, uint64_t>;
 
 // The program can write anything to it, so this keeps its own copy of all but the program's index.
 class Ring {
  public:
   // With room for at least `entries`. Null if the file is full.
-  static std::unique_ptr<Ring> Create(const verbs::Context& context, FileRanges& ranges,
-                                      uint32_t entries, uint32_t entry_bytes);
-  Ring(machine::Mapping mapping, FileRanges& ranges, uint64_t offset, uint32_t slots,
-       uint32_t slot_bytes);
-  ~Ring();
+  static std::unique_ptr<Ring> Create(verbs::PageAllocator& file, uint32_t entries,
+                                      uint32_t entry_bytes);
+  Ring(std::unique_ptr<verbs::Pages> pages, uint32_t slots, uint32_t slot_bytes);
 
   mminfo place() const;
   uint32_t capacity() const { return mask_; }
@@ -38,13 +32,11 @@ class Ring {
 
  private:
   rxe_queue_buf& header() const {
-    return *reinterpret_cast<rxe_queue_buf*>(mapping_.bytes().data());
+    return *reinterpret_cast<rxe_queue_buf*>(pages_->bytes().data());
   }
   ByteSpan Slot(uint32_t count) const;
 
-  machine::Mapping mapping_;
-  FileRanges& ranges_;
-  uint64_t offset_;
+  std::unique_ptr<verbs::Pages> pages_;
   uint32_t mask_;
   uint32_t slot_bytes_;
   // Counts of entries: taken or pushed, and retired.

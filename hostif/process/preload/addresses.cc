@@ -59,12 +59,6 @@ SocketAddress SocketAddress::OnThisHost(Plane plane) const {
   return WithV4(Private(Host()->host, plane));
 }
 
-SocketAddress SocketAddress::WithoutPort() const {
-  SocketAddress other = *this;
-  other.v4_.sin_port = 0;
-  return other;
-}
-
 bool SocketAddress::MoveToItsHost(uint32_t* host) {
   for (uint32_t i = 0; i < Host()->address_count; ++i) {
     if (Host()->addresses[i].address != V4()) continue;

@@ -31,7 +31,6 @@ class SocketAddress {
   SocketAddress WithV4(uint32_t address) const;
   SocketAddress AsWildcard() const;
   SocketAddress OnThisHost(Plane plane) const;
-  SocketAddress WithoutPort() const;
   // For an address in the fabric. False if no process host has it.
   bool MoveToItsHost(uint32_t* host);
   // Undoes the mapping. False if this is not a private address of the fabric.

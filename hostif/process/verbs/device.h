@@ -27,6 +27,12 @@ class Provider;
 inline constexpr uint8_t kPort = 1;
 inline constexpr uint16_t kDefaultPkey = 0xffff;
 
+// InfiniBand's codes for the lanes of a port's link, and for its physical state.
+inline constexpr uint8_t kOneLane = 1;
+inline constexpr uint8_t kFourLanes = 2;
+inline constexpr uint8_t kPhysicallyDisabled = 3;
+inline constexpr uint8_t kPhysicallyUp = 5;
+
 struct Identity {
   std::string name;   // "mlx5_0"
   std::string place;  // In findings.

@@ -1,11 +1,11 @@
-// CQs and QPs whose rings lie in a program's memory.
+// A QP whose rings lie in a program's memory.
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <memory>
 
-#include "hostif/process/mlx5/provider.h"
+#include "hostif/process/mlx5/completion_queue.h"
+#include "hostif/process/mlx5/rings.h"
 
 namespace weft::process::mlx5 {
 
@@ -13,47 +13,8 @@ namespace weft::process::mlx5 {
 constexpr uint8_t MtuCode(uint32_t bytes) { return bytes < 256 ? 0 : std::countr_zero(bytes) - 7; }
 constexpr uint32_t MtuBytes(uint8_t code) { return 128U << code; }
 
-inline constexpr uint32_t kUserIndexMask = 0xff'ffff;
-
-roce::Rights RightsOf(uint32_t access);
-
-struct Rings {
-  std::unique_ptr<Pin> buffer;  // Null for a QP that has no queue.
-  std::unique_ptr<Record> record;
-};
-
-Result<Rings> PinRings(Provider& provider, const Caller& caller, uint64_t buffer, uint64_t bytes,
-                       uint64_t record);
-roce::PageList PagesOf(const Rings& rings);
 // `request_bytes` of the queue travel in the doorbell.
 void RingSendQueue(Provider& provider, uint32_t number, size_t request_bytes = 0);
-
-// After a reset of the card, the number may be another's.
-template <typename Map, typename Object>
-void Unlist(Map& map, typename Map::key_type number, Object* object) {
-  const auto [first, end] = map.equal_range(number);
-  const auto found = std::find_if(first, end, [&](auto& entry) { return entry.second == object; });
-  if (found != end) map.erase(found);
-}
-
-class Cq : public verbs::Cq {
- public:
-  Cq(Provider& provider, roce::CqNumber number, uint32_t entry_bytes, Rings rings);
-  ~Cq() override;
-
-  roce::CqNumber number() const { return number_; }
-  void Raise(ibv_event_type event) { provider_.context().Raise(event, *this); }
-  Task<Errno> Resize(const Caller& caller, uint32_t wanted, mlx5_ib_resize_cq ring);
-  Task<Errno> Destroy() override;
-
- private:
-  void Arm(ByteView request);
-
-  Provider& provider_;
-  roce::CqNumber number_;
-  uint32_t entry_bytes_;
-  Rings rings_;
-};
 
 class Qp : public verbs::Qp {
  public:
@@ -92,5 +53,8 @@ class Qp : public verbs::Qp {
   uint32_t access_ = 0;
   uint8_t responder_reads_ = 0;
 };
+
+// To join and to leave a group.
+verbs::Operations MulticastOperations();
 
 }  // namespace weft::process::mlx5

@@ -1,9 +1,11 @@
-#include "hostif/process/mlx5/queues.h"
+#include "hostif/process/mlx5/queue_pair.h"
 
 #include <endian.h>
 
+#include <algorithm>
 #include <array>
 
+#include "hostif/process/mlx5/memory_keys.h"
 #include "hostif/process/mlx5/raw_qp.h"
 #include "model/roce/layout/bar.h"
 #include "model/roce/layout/wqe.h"
@@ -76,26 +78,26 @@ ibv_qp_state VerbsStateOf(roce::QpState state) {
 // The card counts reads in powers of two.
 uint32_t ReadDepth(uint32_t wanted) { return std::bit_ceil(wanted); }
 
-}  // namespace
-
-Result<Rings> PinRings(Provider& provider, const Caller& caller, uint64_t buffer, uint64_t bytes,
-                       uint64_t record) {
-  Rings rings;
-  if (bytes != 0) {
-    auto pin = provider.context().kernel().memory.PinRange(caller, buffer, bytes, true);
-    if (!pin.ok()) return pin.error();
-    rings.buffer = std::move(*pin);
-    rings.buffer->AllowBatching();
+// Both commands have one form.
+template <bool kJoin>
+Task<Errno> ChangeMembership(verbs::Context& context, Call& call) {
+  const auto wanted = call.Request<ib_uverbs_attach_mcast>();
+  const auto group = net::IpAddress::V6(wanted.gid);
+  Qp* qp = context.Find<Qp>(wanted.qp_handle);
+  if (qp == nullptr || qp->type != IBV_QPT_UD || !group.multicast()) co_return EINVAL;
+  if (qp->groups.contains(group) == kJoin) co_return kJoin ? 0 : EINVAL;
+  using Command = std::conditional_t<kJoin, roce::AttachToGroup, roce::DetachFromGroup>;
+  const auto done = co_await ProviderOf(context).Run(Command{roce::QpNumber{qp->number}, group});
+  if (!done.ok()) co_return done.error();
+  if (kJoin) {
+    qp->groups.insert(group);
+  } else {
+    qp->groups.erase(group);
   }
-  auto pinned = provider.doorbells().PinRecord(caller, record);
-  if (!pinned.ok()) return pinned.error();
-  rings.record = std::move(*pinned);
-  return rings;
+  co_return 0;
 }
 
-roce::PageList PagesOf(const Rings& rings) {
-  return rings.buffer ? roce::PageList::Contiguous(rings.buffer->address()) : roce::PageList{};
-}
+}  // namespace
 
 void RingSendQueue(Provider& provider, uint32_t number, size_t request_bytes) {
   std::array<uint8_t, kBlueFlameBytes> doorbell{};
@@ -103,83 +105,6 @@ void RingSendQueue(Provider& provider, uint32_t number, size_t request_bytes) {
   provider.Ring(roce::UarLayout::kSend,
                 ByteView(doorbell).first(std::max(request_bytes, sizeof(uint64_t))));
 }
-
-roce::Rights RightsOf(uint32_t access) {
-  return {.local_write = (access & IBV_ACCESS_LOCAL_WRITE) != 0,
-          .remote_read = (access & IBV_ACCESS_REMOTE_READ) != 0,
-          .remote_write = (access & IBV_ACCESS_REMOTE_WRITE) != 0,
-          .remote_atomic = (access & IBV_ACCESS_REMOTE_ATOMIC) != 0};
-}
-
-Made<verbs::Cq> Provider::CreateCq(Call& call, ib_uverbs_ex_create_cq wanted) {
-  constexpr uint32_t kKnownFlags =
-      IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
-  const auto ring = call.ProviderRequest<mlx5_ib_create_cq>();
-  if (wanted.cqe >= 1 << Capabilities::kLogMaxCqEntries) co_return EINVAL;
-  if (ring.cqe_size != 64 && ring.cqe_size != 128) co_return EINVAL;
-  if ((wanted.flags & ~kKnownFlags) != 0 || ring.cqe_comp_en != 0 ||
-      (ring.flags & ~MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX) != 0) {
-    co_return device_.Refuse("a CQ with compression, padding or real-time stamps");
-  }
-  const uint32_t entries = std::bit_ceil(wanted.cqe + 1);
-  auto rings =
-      PinRings(*this, call.caller, ring.buf_addr, uint64_t{entries} * ring.cqe_size, ring.db_addr);
-  if (!rings.ok()) co_return rings.error();
-  const auto number = co_await Run(
-      roce::CreateCq{.buffer = PagesOf(*rings),
-                     .log_entries = static_cast<uint32_t>(std::countr_zero(entries)),
-                     .entry_bytes = ring.cqe_size,
-                     .record = rings->record->address(),
-                     .eq = device_.driver().eq(),
-                     .ignore_overrun = (wanted.flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) != 0});
-  if (!number.ok()) co_return number.error();
-  call.ProviderRespond(mlx5_ib_create_cq_resp{.cqn = format_as(*number)});
-  auto cq = std::make_unique<Cq>(*this, *number, ring.cqe_size, std::move(*rings));
-  cq->entries = entries - 1;
-  co_return {std::move(cq)};
-}
-
-Cq::Cq(Provider& provider, roce::CqNumber number, uint32_t entry_bytes, Rings rings)
-    : provider_(provider), number_(number), entry_bytes_(entry_bytes), rings_(std::move(rings)) {
-  provider_.device().cqs()[number_] = this;
-  // Each request differs from the last: the library numbers them by the events that it has read.
-  rings_.record->Watch({roce::UarLayout::kArmCq, format_as(number)},
-                       [this](ByteView request) { Arm(request); });
-  rings_.record->Poison();
-}
-
-Cq::~Cq() { Unlist(provider_.device().cqs(), number_, this); }
-
-void Cq::Arm(ByteView request) {
-  std::array<uint8_t, roce::CqDoorbell::kBytes> doorbell{};
-  CopyBytes(request, doorbell);
-  Set(doorbell, roce::CqDoorbell::kCq, number_);
-  provider_.Ring(roce::UarLayout::kArmCq, doorbell);
-}
-
-Task<Errno> Cq::Resize(const Caller& caller, uint32_t wanted, mlx5_ib_resize_cq ring) {
-  if (wanted == 0 || wanted >= 1 << Capabilities::kLogMaxCqEntries ||
-      ring.cqe_size != entry_bytes_) {
-    co_return EINVAL;
-  }
-  const uint32_t size = std::bit_ceil(wanted + 1);
-  if (size == entries + 1) co_return 0;
-  auto pin = provider_.context().kernel().memory.PinRange(caller, ring.buf_addr,
-                                                          uint64_t{size} * entry_bytes_, true);
-  if (!pin.ok()) co_return pin.error();
-  const auto done =
-      co_await provider_.Run(roce::ResizeCq{number_, roce::PageList::Contiguous((*pin)->address()),
-                                            static_cast<uint32_t>(std::countr_zero(size))});
-  if (!done.ok()) co_return done.error();
-  // The library looks for the old ring's last entry, which went ahead of the command's answer.
-  provider_.device().driver().nic().function().dma().Flush();
-  rings_.buffer = std::move(*pin);
-  rings_.buffer->AllowBatching();
-  entries = size - 1;
-  co_return 0;
-}
-
-Task<Errno> Cq::Destroy() { co_return (co_await provider_.Run(roce::DestroyCq{number_})).error(); }
 
 Made<verbs::Qp> Provider::CreateQp(Call& call, ib_uverbs_ex_create_qp wanted, verbs::Pd& pd,
                                    verbs::Cq& send_cq, verbs::Cq& receive_cq) {
@@ -190,7 +115,7 @@ Made<verbs::Qp> Provider::CreateQp(Call& call, ib_uverbs_ex_create_qp wanted, ve
 Made<verbs::Qp> Provider::MakeQp(Call& call, ib_uverbs_ex_create_qp wanted, Pd& pd, Cq& send_cq,
                                  Cq& receive_cq, std::optional<roce::SrqNumber> srq) {
   const auto ring = call.ProviderRequest<mlx5_ib_create_qp>();
-  if (const Errno error = CheckKind(device_, wanted, ring.flags)) co_return error;
+  if (const Errno error = CheckKind(device(), wanted, ring.flags)) co_return error;
   if (wanted.max_recv_wr > kMostQueueEntries || ring.rq_wqe_count > kMostQueueEntries ||
       ring.sq_wqe_count > kMostQueueEntries ||
       ring.rq_wqe_shift > std::countr_zero(Capabilities::kMaxReceiveWqeBytes)) {
@@ -365,6 +290,17 @@ Task<Errno> Qp::Query(ib_uverbs_query_qp_resp& response) {
 Task<Errno> Qp::Destroy() {
   if (provider_.alive() && shared()) co_return 0;
   co_return (co_await provider_.Run(roce::DestroyQp{card_number()})).error();
+}
+
+verbs::Operations MulticastOperations() {
+  return {
+      {.name = "multicast",
+       .run = ChangeMembership<true>,
+       .writes = {{IB_USER_VERBS_CMD_ATTACH_MCAST, sizeof(ib_uverbs_attach_mcast)}}},
+      {.name = "the end of multicast",
+       .run = ChangeMembership<false>,
+       .writes = {{IB_USER_VERBS_CMD_DETACH_MCAST, sizeof(ib_uverbs_detach_mcast)}}},
+  };
 }
 
 }  // namespace weft::process::mlx5
