@@ -13,19 +13,9 @@ namespace {
 constexpr uint8_t kResponseTimeout = 20;
 constexpr uint8_t kServiceTimeout = 24;
 constexpr uint8_t kMostRetries = 15;
-constexpr uint8_t kMostQpRetries = 7;
 
 // Linux rounds these to whole powers of two of a millisecond.
 Time Decode(uint32_t code) { return Milliseconds(1 << (std::max(code, 8U) - 8)); }
-
-uint8_t AckDelay(const Route& route) { return route.device->QueryDevice().base.local_ca_ack_delay; }
-
-// A round trip and the peer's delay, added up in that code.
-uint8_t AckTimeout(const Route& route) {
-  const int round_trip = route.packet_lifetime + 1;
-  const int delay = AckDelay(route);
-  return std::min(31, std::max(round_trip, delay) + (std::abs(round_trip - delay) <= 1 ? 1 : 0));
-}
 
 Message NewMessage(MessageType type, uint64_t transaction, uint32_t sender, uint32_t receiver) {
   Message message{};
@@ -37,7 +27,7 @@ Message NewMessage(MessageType type, uint64_t transaction, uint32_t sender, uint
   return message;
 }
 
-ByteView PrivateData(const Connection::Parameters& parameters) {
+ByteView PrivateData(const Parameters& parameters) {
   return {parameters.private_data, parameters.private_data_len};
 }
 
@@ -51,27 +41,6 @@ template <typename Parameters>
 void GivePrivateData(ByteView data, Parameters& parameters) {
   CopyBytes(data, parameters.private_data);
   parameters.private_data_len = static_cast<uint8_t>(data.size());
-}
-
-// What one side offers is the other's limit, so the two depths change places.
-template <typename Layout>
-Connection::Parameters ParametersOf(ByteView message) {
-  return {.qp_num = Get(message, Layout::kQp),
-          .srq = Get<uint8_t>(message, Layout::kSrq),
-          .responder_resources = Get<uint8_t>(message, Layout::kInitiatorDepth),
-          .initiator_depth = Get<uint8_t>(message, Layout::kResponderResources),
-          .flow_control = Get<uint8_t>(message, Layout::kFlowControl),
-          .rnr_retry_count = Get<uint8_t>(message, Layout::kRnrRetryCount)};
-}
-
-template <typename Layout>
-void WriteParameters(const Connection::Parameters& parameters, ByteSpan message) {
-  Set(message, Layout::kQp, parameters.qp_num);
-  Set(message, Layout::kSrq, parameters.srq != 0);
-  Set(message, Layout::kResponderResources, parameters.responder_resources);
-  Set(message, Layout::kInitiatorDepth, parameters.initiator_depth);
-  Set(message, Layout::kFlowControl, parameters.flow_control);
-  Set(message, Layout::kRnrRetryCount, std::min(parameters.rnr_retry_count, kMostQpRetries));
 }
 
 }  // namespace
@@ -106,7 +75,7 @@ Connection::Connection(const Route& route, uint32_t id, uint32_t starting_psn,
       report_(std::move(report)),
       transaction_(id),
       timer_(route.device->kernel().simulation, [this] { Expire(); }),
-      starting_psn_(starting_psn) {}
+      terms_{.starting_psn = starting_psn} {}
 
 Connection::~Connection() {
   Disconnect();
@@ -180,19 +149,19 @@ bool Connection::WriteIpHeader(ByteSpan room, const Parameters& parameters) cons
 }
 
 Errno Connection::Connect(uint64_t service, const Parameters& parameters) {
-  qp_ = parameters.qp_num;
-  responder_resources_ = parameters.responder_resources;
-  retry_count_ = std::min(parameters.retry_count, kMostQpRetries);
+  terms_.qp = parameters.qp_num;
+  terms_.responder_resources = parameters.responder_resources;
+  terms_.retry_count = std::min(parameters.retry_count, kMostQpRetries);
   Message request = Compose(MessageType::kRequest);
   if (!WriteIpHeader(MutableAt(request, Request::kPrivateData), parameters)) return EINVAL;
   WriteParameters<Request>(parameters, request);
   Set(request, Request::kService, service);
   Set(request, Request::kGuid, route_.device->identity().guid);
-  Set(request, Request::kStartingPsn, starting_psn_);
+  Set(request, Request::kStartingPsn, terms_.starting_psn);
   Set(request, Request::kRemoteResponseTimeout, kResponseTimeout);
   Set(request, Request::kLocalResponseTimeout, kResponseTimeout);
   Set(request, Request::kMostRetries, kMostRetries);
-  Set(request, Request::kRetryCount, retry_count_);
+  Set(request, Request::kRetryCount, terms_.retry_count);
   Set(request, Request::kPkey, verbs::kDefaultPkey);
   Set(request, Request::kMtu, route_.mtu);
   Set(request, Request::kLids, UINT32_MAX);  // Permissive: there are none.
@@ -230,13 +199,9 @@ Event Connection::TakeRequest(ByteView request) {
   }
   Enter(State::kRequestReceived);
   Parameters& offer = event.param.conn = ParametersOf<Request>(request);
-  offer.retry_count = retry_count_ = Get<uint8_t>(request, Request::kRetryCount);
+  offer.retry_count = terms_.retry_count = Get<uint8_t>(request, Request::kRetryCount);
   GivePrivateData(At(At(request, Request::kPrivateData), IpHeader::kUserData), offer);
-  peer_qp_ = offer.qp_num;
-  peer_starting_psn_ = Get(request, Request::kStartingPsn);
-  responder_resources_ = offer.responder_resources;
-  initiator_depth_ = offer.initiator_depth;
-  rnr_retry_count_ = offer.rnr_retry_count;
+  terms_.TakeOffer(offer, Get(request, Request::kStartingPsn));
   return event;
 }
 
@@ -257,11 +222,11 @@ Errno Connection::Accept(const Parameters& parameters) {
     Refuse(Reason::kConsumer, {});
     return EINVAL;
   }
-  qp_ = parameters.qp_num;
-  responder_resources_ = parameters.responder_resources;
-  initiator_depth_ = parameters.initiator_depth;
+  terms_.qp = parameters.qp_num;
+  terms_.responder_resources = parameters.responder_resources;
+  terms_.initiator_depth = parameters.initiator_depth;
   WriteParameters<Reply>(parameters, reply);
-  Set(reply, Reply::kStartingPsn, starting_psn_);
+  Set(reply, Reply::kStartingPsn, terms_.starting_psn);
   Set(reply, Reply::kAckDelay, AckDelay(route_));
   Set(reply, Reply::kGuid, route_.device->identity().guid);
   SendUntilAnswered(State::kReplySent, reply, Decode(kResponseTimeout));
@@ -303,7 +268,7 @@ void Connection::Disconnect() {
   if (state_ == State::kEstablished) {
     transaction_ = uint64_t{1} << 32 | id_;
     Message request = Compose(MessageType::kDisconnectRequest);
-    Set(request, DisconnectRequest::kRemoteQp, peer_qp_);
+    Set(request, DisconnectRequest::kRemoteQp, terms_.peer_qp);
     SendUntilAnswered(State::kDisconnectSent, request, patience_);
   } else if (state_ == State::kDisconnectReceived) {
     Send(Compose(MessageType::kDisconnectReply));
@@ -372,11 +337,7 @@ void Connection::OnReply(ByteView reply) {
   Parameters& offer = event.param.conn = ParametersOf<Reply>(reply);
   GivePrivateData(At(reply, Reply::kPrivateData), offer);
   peer_id_ = Get(reply, kSenderId);
-  peer_qp_ = offer.qp_num;
-  peer_starting_psn_ = Get(reply, Reply::kStartingPsn);
-  responder_resources_ = offer.responder_resources;
-  initiator_depth_ = offer.initiator_depth;
-  rnr_retry_count_ = offer.rnr_retry_count;
+  terms_.TakeOffer(offer, Get(reply, Reply::kStartingPsn));
   report_(event);
 }
 
@@ -389,7 +350,7 @@ void Connection::OnReject(ByteView reject) {
 }
 
 void Connection::OnDisconnectRequest(ByteView request) {
-  if (Get(request, DisconnectRequest::kRemoteQp) != qp_) return;
+  if (Get(request, DisconnectRequest::kRemoteQp) != terms_.qp) return;
   if (state_ == State::kTimeWait || state_ == State::kIdle) return Send(*AnswerToStray(request));
   if (state_ != State::kReplySent && state_ != State::kEstablished &&
       state_ != State::kDisconnectSent) {
@@ -418,39 +379,7 @@ void Connection::OnLookupReply(ByteView reply) {
 Result<ib_uverbs_qp_attr> Connection::QpAttributes(uint32_t state) const {
   const State first = state == IBV_QPS_INIT ? State::kRequestSent : State::kRequestReceived;
   if (state_ < first || state_ > State::kEstablished) return EINVAL;
-  switch (state) {
-    case IBV_QPS_INIT:
-      return ib_uverbs_qp_attr{
-          .qp_attr_mask = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT,
-          .qp_state = state,
-          .qp_access_flags =
-              IBV_ACCESS_REMOTE_WRITE |
-              (responder_resources_ != 0 ? IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC : 0U),
-          .port_num = verbs::kPort};
-    // In this protocol each side names the PSN that it expects, not the one that it will send.
-    case IBV_QPS_RTR:
-      return ib_uverbs_qp_attr{.qp_attr_mask = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU |
-                                               IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                                               IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-                               .qp_state = state,
-                               .path_mtu = route_.mtu,
-                               .rq_psn = starting_psn_,
-                               .dest_qp_num = peer_qp_,
-                               .ah_attr = route_.AddressVector(),
-                               .max_dest_rd_atomic = responder_resources_};
-    case IBV_QPS_RTS:
-      return ib_uverbs_qp_attr{.qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_RETRY_CNT |
-                                               IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC |
-                                               IBV_QP_TIMEOUT,
-                               .qp_state = state,
-                               .sq_psn = peer_starting_psn_,
-                               .max_rd_atomic = initiator_depth_,
-                               .timeout = AckTimeout(route_),
-                               .retry_cnt = retry_count_,
-                               .rnr_retry = rnr_retry_count_};
-    default:
-      return EINVAL;
-  }
+  return terms_.QpAttributes(state, route_);
 }
 
 }  // namespace weft::process::cm

@@ -7,6 +7,7 @@
 #include "hostif/process/cm/event.h"
 #include "hostif/process/cm/messages.h"
 #include "hostif/process/cm/route.h"
+#include "hostif/process/cm/terms.h"
 #include "model/core/timer.h"
 
 namespace weft::process::cm {
@@ -19,8 +20,6 @@ std::optional<Message> AnswerToStray(ByteView message);
 
 class Connection {
  public:
-  using Parameters = rdma_ucm_conn_param;
-
   // `route` outlives it.
   Connection(const Route& route, uint32_t id, uint32_t starting_psn,
              std::function<void(const Event&)> report);
@@ -98,15 +97,7 @@ class Connection {
   Time patience_;
   Timer timer_;
 
-  // What the two sides agree on.
-  uint32_t qp_ = 0;
-  uint32_t peer_qp_ = 0;
-  uint32_t starting_psn_;
-  uint32_t peer_starting_psn_ = 0;
-  uint8_t responder_resources_ = 0;
-  uint8_t initiator_depth_ = 0;
-  uint8_t retry_count_ = 0;
-  uint8_t rnr_retry_count_ = 0;
+  Terms terms_;
 };
 
 }  // namespace weft::process::cm

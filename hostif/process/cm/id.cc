@@ -142,7 +142,7 @@ void Id::NewConnection() {
                       [this](const Event& event) { Report(event); });
 }
 
-Errno Id::Connect(const Connection::Parameters& parameters) {
+Errno Id::Connect(const Parameters& parameters) {
   if (state_ != State::kRouteResolved || parameters.valid == 0) return EINVAL;
   NewConnection();
   const uint64_t service = ServiceOf(port_space_, route_.destination.port);

@@ -29,7 +29,7 @@ class Id {
   Errno ResolveAddress(std::optional<Endpoint> source, Endpoint destination, const Time& timeout);
   Errno ResolveRoute();
   Errno Listen(uint32_t backlog);
-  Errno Connect(const Connection::Parameters& parameters);
+  Errno Connect(const Parameters& parameters);
   Result<ib_uverbs_qp_attr> QpAttributes(uint32_t state) const;
   // Returns the number of the membership. The library attaches the QP when it gets the event.
   Result<uint32_t> Join(const Endpoint& group, uint64_t name);
