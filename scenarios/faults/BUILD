@@ -14,6 +14,7 @@ cc_library(
         "effects.cc",
         "effects.h",
         "injector.cc",
+        "places.h",
         "running_fault.cc",
         "running_fault.h",
     ],

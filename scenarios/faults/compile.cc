@@ -9,6 +9,7 @@
 #include "model/efa/commands.h"
 #include "model/roce/commands.h"
 #include "scenarios/faults/fault.pb.h"
+#include "scenarios/faults/places.h"
 #include "scenarios/input/quantity.h"
 
 namespace weft::faults {
@@ -16,7 +17,6 @@ namespace {
 
 using scenarios::At;
 using schema::Fault;
-using NamePair = google::protobuf::RepeatedPtrField<std::string>;
 
 constexpr uint32_t kLargestQpOrPsn = 0xff'ffff;
 constexpr uint32_t kMostCopies = 16;
@@ -33,7 +33,7 @@ std::optional<T> If(bool given, T value) {
 class Compiler {
  public:
   Compiler(const Fault& fault, const fabric::Graph& graph, scenarios::Reader& reader)
-      : fault_(fault), graph_(graph), reader_(reader) {}
+      : fault_(fault), graph_(graph), reader_(reader), places_(graph, reader) {}
 
   Script Run() {
     ReadSchedule();
@@ -86,8 +86,8 @@ class Compiler {
                       .round = If(in.has_round(), in.round()),
                       .any_protocol = in.any_protocol(),
                       .selection = ReadSelection(in)};
-    if (in.has_from()) out.from = Host({in, "from"}, in.from());
-    if (in.has_to()) out.to = Host({in, "to"}, in.to());
+    if (in.has_from()) out.from = places_.Host({in, "from"}, in.from());
+    if (in.has_to()) out.to = places_.Host({in, "to"}, in.to());
     if (in.has_opcode()) out.opcode = ReadOpcode({in, "opcode"}, in.opcode());
     reader_.CheckRange({in, "psn_offset"}, in.psn_offset(), 0, kLargestQpOrPsn);
     reader_.CheckRange({in, "round"}, in.round(), 0, UINT8_MAX);
@@ -97,7 +97,7 @@ class Compiler {
       }
       return out;
     }
-    for (const uint32_t link : Links({in, "link"}, in.link())) {
+    for (const uint32_t link : places_.Links({in, "link"}, in.link())) {
       const uint32_t first = graph_.name(graph_.ends(link)[0].node) == in.link(0) ? 0 : 1;
       if (in.direction() != Fault::PacketTrigger::REVERSE) out.lanes.push_back({link, first});
       if (in.direction() != Fault::PacketTrigger::FORWARD) out.lanes.push_back({link, 1 - first});
@@ -109,7 +109,7 @@ class Compiler {
     std::vector<std::string_view> names = roce::CommandNames();
     std::ranges::copy(efa::CommandNames(), std::back_inserter(names));
     if (in.has_name()) reader_.CheckName({in, "name"}, "command", in.name(), names);
-    return {.host = in.has_host() ? Host({in, "host"}, in.host()) : std::nullopt,
+    return {.host = in.has_host() ? places_.Host({in, "host"}, in.host()) : std::nullopt,
             .name = in.name(),
             .selection = ReadSelection(in)};
   }
@@ -129,7 +129,8 @@ class Compiler {
       case Fault::kMarkEcn:
         return PacketAction{.fault = {.mark_congestion = true}};
       case Fault::kLinkDown:
-        return LinksDown{Links({fault_.link_down(), "between"}, fault_.link_down().between())};
+        return LinksDown{
+            places_.Links({fault_.link_down(), "between"}, fault_.link_down().between())};
       case Fault::kLinkFlap:
         return Read(fault_.link_flap());
       case Fault::kLinkSlow:
@@ -186,14 +187,14 @@ class Compiler {
 
   Action Read(const Fault::LinkFlap& in) {
     const Time down = ReadPeriod({in, "down"}).value_or(Default(in.down()));
-    return LinkFlap{.links = Links({in, "between"}, in.between()),
+    return LinkFlap{.links = places_.Links({in, "between"}, in.between()),
                     .down = down,
                     .up = ReadPeriod({in, "up"}).value_or(down),
                     .count = CountOrDuration(in)};
   }
 
   Action Read(const Fault::LinkSlow& in) {
-    LinkSlow out{.links = Links({in, "between"}, in.between()),
+    LinkSlow out{.links = places_.Links({in, "between"}, in.between()),
                  .rate = reader_.ReadRate({in, "rate"}),
                  .delay = reader_.ReadTime({in, "delay"})};
     if (!in.has_rate() && !in.has_delay())
@@ -209,8 +210,7 @@ class Compiler {
     LinksDown out;
     if (!in.has_name()) {
       reader_.Refuse({in}, "switch_down needs the switch's name");
-    } else if (const auto node =
-                   Node({in, "name"}, "switch", in.name(), graph_.hosts(), graph_.nodes())) {
+    } else if (const auto node = places_.Switch({in, "name"}, in.name())) {
       for (const fabric::Graph::Wire& wire : graph_.wires(*node)) out.links.push_back(wire.link);
     }
     return out;
@@ -298,7 +298,7 @@ class Compiler {
   template <typename In>
   void ReadVictim(const In& in) {
     if (in.has_host()) {
-      script_.host = Host({in, "host"}, in.host());
+      script_.host = places_.Host({in, "host"}, in.host());
     } else if (fault_.trigger_case() == Fault::TRIGGER_NOT_SET) {
       reader_.Refuse({in}, "this action needs a host, since no packet or command names one");
     }
@@ -353,48 +353,10 @@ class Compiler {
     return net::Opcode::FromName(name);
   }
 
-  // One of the nodes from `first` up to `end`.
-  std::optional<fabric::NodeId> Node(const At& at, std::string_view noun, const std::string& name,
-                                     fabric::NodeId first, fabric::NodeId end) {
-    const std::optional<fabric::NodeId> node = graph_.Find(name);
-    if (node && *node >= first && *node < end) return node;
-    scenarios::Names names;
-    for (fabric::NodeId other = first; other < end; ++other) names.push_back(graph_.name(other));
-    reader_.CheckName(at, noun, name, names);
-    return std::nullopt;
-  }
-
-  std::optional<uint32_t> Host(const At& at, const std::string& name) {
-    return Node(at, "host", name, 0, graph_.hosts());
-  }
-
-  std::vector<uint32_t> Links(const At& at, const NamePair& names) {
-    if (names.size() != 2) {
-      reader_.Refuse(
-          at, fmt::format(R"({0} takes a link's two ends, as in {0}: ["a", "s"])", at.field));
-      return {};
-    }
-    const auto end = [&](int i) {
-      return Node({at.message, at.field, i}, "host or switch", names[i], 0, graph_.nodes());
-    };
-    const std::optional<fabric::NodeId> one = end(0);
-    const std::optional<fabric::NodeId> other = end(1);
-    if (!one || !other) return {};
-    std::vector<uint32_t> links = graph_.LinksBetween(*one, *other);
-    if (links.empty()) {
-      const auto wires = graph_.wires(*one);
-      reader_.Refuse(
-          at, fmt::format(R"(no link joins "{}" and "{}"{})", names[0], names[1],
-                          wires.empty() ? ""
-                                        : fmt::format(R"(; one joins "{}" and "{}")", names[0],
-                                                      graph_.name(wires[0].peer.node))));
-    }
-    return links;
-  }
-
   const Fault& fault_;
   const fabric::Graph& graph_;
   scenarios::Reader& reader_;
+  Places places_;
   Script script_;
 };
 

@@ -72,9 +72,7 @@ class BridgeReader {
  public:
   explicit BridgeReader(Draft& draft) : draft_(draft), graph_(*draft.graph) {
     for (const Block& block : draft.scenario.Entries("host")) {
-      std::string name;
-      block.Take("name", name);
-      hosts_.emplace(graph_.Find(name).value(), block);
+      hosts_.emplace(draft.HostOf(block), block);
     }
   }
 

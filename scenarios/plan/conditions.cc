@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 
 #include "fabric/causes.h"
 #include "hostif/driver/completion_queue.h"
@@ -47,6 +48,25 @@ std::string ReadFinding(const Block& block) {
   return kind;
 }
 
+struct CounterSet {
+  std::string_view noun;
+  std::span<const std::string_view> names;
+};
+
+CounterSet CountersOf(DeviceKind device) {
+  switch (device) {
+    case DeviceKind::kEfa:
+      return {"counter of an EFA", efa::kCounterNames};
+    case DeviceKind::kNtb:
+      return {"counter of an NTB", ntb::kCounterNames};
+    case DeviceKind::kEthernet:
+      return {"counter of a plain card", ethernet::kCounterNames};
+    case DeviceKind::kRoce:
+      break;
+  }
+  return {"counter of a card", roce::kCounterNames};
+}
+
 CounterValue ReadCounter(const Draft& draft, const Block& block) {
   const std::string value = TextOf(block, "value");
   const size_t dot = value.rfind('.');
@@ -62,26 +82,13 @@ CounterValue ReadCounter(const Draft& draft, const Block& block) {
     Names owners = draft.NodeNames();
     owners.push_back(fabric::kWholeFabric);
     CheckName(block, "value", "host or switch", counter.owner, owners);
-  } else if (node && draft.graph->is_host(*node) &&
-             draft.plan.hosts[*node].device == DeviceKind::kEfa) {
-    CheckName(block, "value", "counter of an EFA", counter.name,
-              Names(efa::kCounterNames.begin(), efa::kCounterNames.end()));
-  } else if (node && draft.graph->is_host(*node) &&
-             draft.plan.hosts[*node].device == DeviceKind::kNtb) {
-    CheckName(block, "value", "counter of an NTB", counter.name,
-              Names(ntb::kCounterNames.begin(), ntb::kCounterNames.end()));
-  } else if (node && draft.graph->is_host(*node) &&
-             draft.plan.hosts[*node].device == DeviceKind::kEthernet) {
-    CheckName(block, "value", "counter of a plain card", counter.name,
-              Names(ethernet::kCounterNames.begin(), ethernet::kCounterNames.end()));
-
-  } else if (node && draft.graph->is_host(*node)) {
-    CheckName(block, "value", "counter of a card", counter.name,
-              Names(roce::kCounterNames.begin(), roce::kCounterNames.end()));
-  } else {
-    CheckName(block, "value", "counter of a switch", counter.name,
-              Names(fabric::kCounterNames.begin(), fabric::kCounterNames.end()));
+    return counter;
   }
+  const CounterSet known = node && draft.graph->is_host(*node)
+                               ? CountersOf(draft.plan.hosts[*node].device)
+                               : CounterSet{"counter of a switch", fabric::kCounterNames};
+  CheckName(block, "value", known.noun, counter.name,
+            Names(known.names.begin(), known.names.end()));
   return counter;
 }
 

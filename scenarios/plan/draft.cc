@@ -2,6 +2,12 @@
 
 namespace weft::scenarios {
 
+uint32_t Draft::HostOf(const Block& block) const {
+  std::string name;
+  block.Take("name", name);
+  return graph.value().Find(name).value();
+}
+
 std::optional<uint32_t> Draft::FindHost(const Block& block, std::string_view field,
                                         const std::string& name, int index) const {
   const std::optional<fabric::NodeId> node = graph->Find(name);

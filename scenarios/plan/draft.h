@@ -30,6 +30,8 @@ struct Draft {
   // The flows that each name of a flow or of traffic stands for.
   std::map<std::string, FlowRange, std::less<>> flow_names;
 
+  // The host that a `host` block describes, once there is a graph.
+  uint32_t HostOf(const Block& block) const;
   // The host that `name`, found in a field of `block`, stands for. Otherwise a mistake.
   std::optional<uint32_t> FindHost(const Block& block, std::string_view field,
                                    const std::string& name, int index = 0) const;

@@ -87,8 +87,7 @@ void ReadGuests(Draft& draft) {
     host.guest.module_files = common.module_files;
   }
   for (const Block& block : draft.scenario.Entries("host"))
-    ReadGuest(draft, block,
-              draft.plan.hosts[draft.graph.value().Find(ReadName(block)).value()].guest);
+    ReadGuest(draft, block, draft.plan.hosts[draft.HostOf(block)].guest);
 
   const auto lacks_driver = [](const HostPlan& host) {
     return host.runs_programs && host.guest.kernel != guest::Kernel::kStable &&

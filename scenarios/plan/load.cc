@@ -48,9 +48,21 @@ void LayOverDefaultFabric(DeviceKind device, schema::Scenario& scenario, Reader&
   reader.SetPlace({scenario}, place);
 }
 
+std::string_view FirstField(std::string_view setting) {
+  return setting.substr(0, setting.find_first_of(".[="));
+}
+
 bool NamesPartOfFabric(std::string_view setting) {
-  const std::string_view field = setting.substr(0, setting.find_first_of(".[="));
+  const std::string_view field = FirstField(setting);
   return field == "host" || field == "switch" || field == "link";
+}
+
+// Other lists must have the entry that a setting changes, but any run can be given an end.
+void ApplySetting(const std::string& setting, schema::Scenario& scenario, Reader& reader) {
+  if (FirstField(setting) == "until" && scenario.until().empty()) {
+    reader.SetPlace({*scenario.add_until()}, "--set " + Quoted(setting));
+  }
+  Override(setting, scenario, reader);
 }
 
 // What the scenario says of its symptom goes, since the run is to be healthy.
@@ -85,7 +97,7 @@ void Assemble(const Request& request, schema::Scenario& scenario, Reader& reader
     if (of_fabric && reader.ok()) LayOverDefaultFabric(request.device, scenario, reader);
     for (const std::string& setting : settings) {
       if (reader.ok() && NamesPartOfFabric(setting) == of_fabric) {
-        Override(setting, scenario, reader);
+        ApplySetting(setting, scenario, reader);
       }
     }
   }

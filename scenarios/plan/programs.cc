@@ -120,9 +120,7 @@ void ReadPrograms(Draft& draft) {
   draft.kinds.resize(draft.plan.hosts.size());
   std::vector<Block> runs;
   for (const Block& block : draft.scenario.Entries("host")) {
-    std::string name;
-    block.Take("name", name);
-    const uint32_t host = draft.graph->Find(name).value();
+    const uint32_t host = draft.HostOf(block);
     block.Take("kind", draft.kinds[host]);
     for (const Block& run : block.Entries("run")) {
       if (draft.kinds[host] == HostKind::kSimulated) {

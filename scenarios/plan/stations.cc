@@ -22,12 +22,6 @@ size_t AddPort(Plan& plan, const Block& block, HostPlan port) {
   return plan.hosts.size() - 1;
 }
 
-uint32_t HostOf(const Draft& draft, const Block& block) {
-  std::string name;
-  block.Take("name", name);
-  return draft.graph->Find(name).value();
-}
-
 }  // namespace
 
 std::map<size_t, Block> ReadCardsAndTaps(Draft& draft,
@@ -76,7 +70,7 @@ void ReserveStations(Draft& draft) {
     if (wanted.card_of || wanted.tap) draft.kinds[node] = HostKind::kPort;
   }
   for (const Block& block : draft.scenario.Entries("host")) {
-    const uint32_t host = HostOf(draft, block);
+    const uint32_t host = draft.HostOf(block);
     const bool plain = draft.plan.hosts[host].device == DeviceKind::kEthernet;
     if (!plain && draft.plan.hosts[host].cards.empty() && !draft.plan.hosts[host].vlan) continue;
     if (draft.kinds[host] == HostKind::kSimulated) {
@@ -89,7 +83,7 @@ void ReserveStations(Draft& draft) {
 void CheckPlainCards(const Draft& draft) {
   if (draft.plan.machines == MachineKind::kGuests) return;
   for (const Block& block : draft.scenario.Entries("host")) {
-    if (draft.plan.hosts[HostOf(draft, block)].device != DeviceKind::kEthernet) continue;
+    if (draft.plan.hosts[draft.HostOf(block)].device != DeviceKind::kEthernet) continue;
     block.Refuse("ethernet", "only a guest can drive a plain card: use --vm");
   }
 }

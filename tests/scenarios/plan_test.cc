@@ -31,6 +31,14 @@ TEST(Plan, BlocksAmendGeneratedParts) {
   EXPECT_EQ(plan.topology.links[2].config.delay, Microseconds(1));
 }
 
+TEST(Plan, ASettingEndsAScenarioThatHasNoUntil) {
+  EXPECT_EQ(PlanOf("", {.settings = {"until.time=2ms"}}).until.time, Milliseconds(2));
+  EXPECT_EQ(PlanOf(R"(until { time: "1ms" })", {.settings = {"until.time=2ms"}}).until.time,
+            Milliseconds(2));
+  EXPECT_EQ(MistakesIn("", {.settings = {"until.at_least=2"}}),
+            R"(--set "until.at_least=2": until needs a time, a finding or a value)");
+}
+
 TEST(Plan, APairPassesOverTheHostsOfFlows) {
   const Plan plan = PlanOf(R"(star { hosts: 4 } flow { from: "h0" to: "h2" })",
                            {.command = {"tool", "-x"}, .pair = true});
