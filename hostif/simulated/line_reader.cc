@@ -110,6 +110,9 @@ uint64_t LineReader::Whole(std::string_view word, std::string_view what, uint64_
   const double value = Real(word, what, static_cast<double>(most));
   if (value != std::floor(value)) {
     Refuse(word, fmt::format("{} must be a whole number, not {}", what, Quote(word)));
+  } else if (value > 0 && value < 1000 && word.ends_with(".000")) {
+    Refuse(word, fmt::format("{0} is {1}, which may mean {2} or {2}000: write it without a point",
+                             what, Quote(word), value));
   }
   return problem_ ? 0 : static_cast<uint64_t>(value);
 }

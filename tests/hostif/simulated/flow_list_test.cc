@@ -104,6 +104,8 @@ TEST(FlowList, MistakeIsPlacedAndNamed) {
       {"from,to,size\n0,\x1b[2J,1\n", "2:3: there is no simulated host \"?[2J\""},
       {"from,to,size\n0,1,-5\n", "2:5: the size in bytes must be a number from 0 to"},
       {"from,to,size\n0,1,1.5\n", "2:5: the size in bytes must be a whole number"},
+      {"from;to;size\n0;1;64.000\n",
+       "2:5: the size in bytes is \"64.000\", which may mean 64 or 64000"},
       {"from,to,size\n0,1,\"5\n", "2:5: this quote is not closed"},
       {"from,to,size,after\n0,1,1,x\n", "2:7: no row is called \"x\""},
       {"from,to,size,name\n0,1,1,x\n0,1,1,x\n", "3:7: an earlier flow is called \"x\" too"},
