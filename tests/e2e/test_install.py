@@ -53,6 +53,7 @@ def test_an_installation_can_be_moved_and_run_by_anyone(place):
     assert completions("e") == ["explore"]
     assert completions("run", "--log-") == ["--log-match", "--log-skip"]
     assert completions("ctl", "c") == ["counters", "clear"]
+    assert {"back-to-back", "bin"} < set(completions("run", "b"))
     assert "ibv_devinfo" in completions("run", "--", "ibv_dev")
 
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Completes weft's commands in bash. Options come from its --help, and hosts from the fabric.
+# Completes weft's commands in bash. Options come from its --help, scenarios from its library, and
+# hosts from the fabric.
 
 _weft_choices() {
   local weft=${COMP_WORDS[0]} verb=${COMP_WORDS[1]} word=$1 before=$2
@@ -19,6 +20,8 @@ _weft_choices() {
     "$weft" ctl --help | sed -n 's/^  \([a-z]*\) .*/\1/p'
   elif [[ $before == on ]]; then
     "$weft" ctl status 2>/dev/null | awk '$2 == "process" || $2 == "guest" { print $1 }'
+  elif ((COMP_CWORD == 2)); then
+    "$weft" library | awk '{ print $1 }'
   fi
 }
 
@@ -29,6 +32,11 @@ _weft() {
     mapfile -t COMPREPLY < <(compgen -c -- "$word")
   elif [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]]; then
     mapfile -t COMPREPLY < <(compgen -W "$(_weft_choices "$word" "$before")" -- "$word")
+  fi
+  # A scenario may also be a file. With no choices at all, bash offers those by itself.
+  if ((COMP_CWORD == 2 && ${#COMPREPLY[@]} > 0)) && [[ $before =~ ^(run|serve|explore|check)$ ]]; then
+    compopt -o filenames 2>/dev/null || true
+    mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -- "$word")
   fi
 }
 
