@@ -27,6 +27,12 @@ package_group(
 )
 
 package_group(
+    name = "adapter_users",
+    includes = [":host_users"],
+    packages = ["//model/..."],
+)
+
+package_group(
     name = "foundation_users",
     includes = [
         ":fabric_users",

@@ -1,4 +1,4 @@
-package(default_visibility = ["//:foundation_users"])
+package(default_visibility = ["//:adapter_users"])
 
 # What the RoCE NIC and the EFA have in common.
 cc_library(

@@ -41,8 +41,6 @@ constexpr nanoseconds kLongestStep = 10ms;
 // The shortest that Linux gives.
 constexpr nanoseconds kTimeSlice = 100us;
 
-Time Simulated(nanoseconds span) { return Picoseconds(span.count() * 1000); }
-
 }  // namespace
 
 void AskForPromptWakes(bool for_children_too) {
@@ -121,7 +119,7 @@ void PacedClock::Rest() {
   const nanoseconds quiet = now - last_activity_;
   nanoseconds nap = quiet > kAsleepAfter ? kSleep : quiet > kIdleAfter ? kIdleNap : kQuietNap;
   if (const std::optional<Time> next = simulation_.NextEvent()) {
-    nap = std::min(nap, present_ + nanoseconds((*next - simulation_.now()).value() / 1000) - now);
+    nap = std::min(nap, present_ + Wall(*next - simulation_.now()) - now);
   }
 
   if (nap < kShortestNap) {

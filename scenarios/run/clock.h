@@ -11,6 +11,12 @@ namespace weft::scenarios {
 
 using WallClock = std::chrono::steady_clock;
 
+// A span of one kind of time as the same span of the other.
+inline Time Simulated(std::chrono::nanoseconds span) { return Picoseconds(span.count() * 1000); }
+inline std::chrono::nanoseconds Wall(const Time& span) {
+  return std::chrono::nanoseconds(span.value() / 1000);
+}
+
 // Asks Linux to end this thread's naps on time, and then to run it ahead of programs that spin.
 void AskForPromptWakes(bool for_children_too);
 

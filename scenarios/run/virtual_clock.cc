@@ -22,9 +22,6 @@ constexpr nanoseconds kQuiet = 2ms;
 // A longer one stands for no end at all.
 constexpr nanoseconds kLongestSkip = 24h;
 
-Time Simulated(nanoseconds span) { return Picoseconds(span.count() * 1000); }
-nanoseconds Wall(const Time& span) { return nanoseconds(span.value() / 1000); }
-
 std::optional<Time> Earlier(const std::optional<Time>& a, const std::optional<Time>& b) {
   return a && b ? std::min(*a, *b) : a ? a : b;
 }

@@ -1,3 +1,4 @@
+// The values that models work with: fields, payloads, random streams, findings and units.
 #include <gtest/gtest.h>
 
 #include <array>

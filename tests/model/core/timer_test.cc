@@ -1,3 +1,4 @@
+// Timers and delay lines: when they fire, and in which order.
 #include "model/core/timer.h"
 
 #include <gtest/gtest.h>

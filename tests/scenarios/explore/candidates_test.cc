@@ -1,3 +1,4 @@
+// Which faults an exploration tries, and in which order.
 #include "scenarios/explore/candidates.h"
 
 #include <gtest/gtest.h>
