@@ -15,3 +15,14 @@ local_repository(
     name = "remote_coverage_tools",
     path = "tools/bazel/coverage",
 )
+
+# Bazel 7 would download these two as well.
+local_repository(
+    name = "rules_python",
+    path = "tools/bazel/rules_python",
+)
+
+local_repository(
+    name = "bazel_skylib",
+    path = "/usr/share/bazel/tools/skylib",
+)
