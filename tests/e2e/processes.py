@@ -18,7 +18,7 @@ def newest(name):
     """A program of conda-forge's rdma-core."""
     cache = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache")
     file = cache / "weft/rdma-core/bin" / name
-    assert file.exists(), f"{file} is missing; tools/setup test installs it"
+    assert file.exists(), f"{file} is missing; tools/setup full installs it"
     return file
 
 

@@ -15,6 +15,8 @@ SUITE = pathlib.Path("/usr/share/doc/rdma-core/tests")
 BOTH = ["processes", "guests"]
 # Emulated guests take long over Python, and over libfabric's pools.
 SLOW_IN_GUESTS = ["processes", pytest.param("guests", marks=pytest.mark.full)]
+ERRORS = ("no reverse AH: {}/14\nwrong rkey: {}/7\nno receive: 13/10\nand then: 0/0\n"
+          "RC: Operation not supported")
 
 
 def srd():
@@ -79,6 +81,7 @@ def test_tool_passes(hosts, command, result):
     assert hosts.findings() == set()
 
 
+@pytest.mark.full
 @on(BOTH)
 def test_writes_with_the_newest_rdma_core_land_whole(hosts):
     output = "".join(hosts.pair(with_newest(f"{srd()} write")))
@@ -89,7 +92,9 @@ def test_writes_with_the_newest_rdma_core_land_whole(hosts):
 @on(SLOW_IN_GUESTS)
 # The newest chooses its efa-direct fabric, whose messages are single packets.
 @pytest.mark.parametrize("newest, size, shown", [
-    (False, 1024, "1k"), (False, 2 << 20, "2m"), (True, 1024, "1k"), (True, 8192, "8k")])
+    (False, 1024, "1k"), (False, 2 << 20, "2m"),
+    pytest.param(True, 1024, "1k", marks=pytest.mark.full),
+    pytest.param(True, 8192, "8k", marks=pytest.mark.full)])
 def test_libfabric_carries_reliable_messages(hosts, newest, size, shown):
     # conda-forge has the library alone, which Debian's programs can use.
     if newest:
@@ -113,17 +118,20 @@ def test_rdma_cores_own_tests_pass(hosts):
 
 @on(BOTH)
 def test_mistakes_give_the_vendors_codes(hosts):
-    expected = ("no reverse AH: {}/14\nwrong rkey: {}/7\nno receive: 13/10\nand then: 0/0\n"
-                "RC: Operation not supported")
-    assert hosts.output("a", f"{srd()} errors") == expected.format(21, 21)
-    assert hosts.output("a", with_newest(f"{srd()} errors")) == expected.format(11, 10)
+    assert hosts.output("a", f"{srd()} errors") == ERRORS.format(21, 21)
     assert hosts.findings() >= {"no-reverse-ah", "bad-rkey", "receiver-not-ready"}
 
 
+@pytest.mark.full
 @on(BOTH)
-def test_256th_open_fails_with_the_old_libefa_alone(hosts):
+def test_the_newest_libefa_tells_errors_apart_and_leaks_no_uar(hosts):
+    assert hosts.output("a", with_newest(f"{srd()} errors")) == ERRORS.format(11, 10)
     assert hosts.output("a", with_newest(f"{srd()} reopen 300")) == "all opened"
     assert "uars-exhausted" not in hosts.findings()
+
+
+@on(BOTH)
+def test_256th_open_fails_with_the_old_libefa(hosts):
     # The end of a program frees what it leaked.
     twice = f"{srd()} reopen 300; {srd()} reopen 300"
     assert hosts.output("a", twice).splitlines() == ["open 256: Cannot allocate memory"] * 2

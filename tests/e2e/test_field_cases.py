@@ -151,6 +151,7 @@ def test_other_forms_of_a_mistake(weft, device, mistake, symptom, finding):
     weft(*call, "--mended").expect()
 
 
+@pytest.mark.full
 def test_a_newer_libefa_cures_the_256th_open(weft):
     newest = {"LD_LIBRARY_PATH": f"{processes.newest('rping').parents[1]}/lib"}
     weft("run", "--device", "efa", "--strict", "--", "weft-mistake", "efa-reopens",

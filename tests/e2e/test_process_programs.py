@@ -52,7 +52,8 @@ def test_rdma_cm_programs(weft, server, client, words):
 
 
 @pytest.mark.parametrize("host", ["", "legacy_verbs_abi: true"], ids=["ioctl", "write"])
-@pytest.mark.parametrize("find", [shutil.which, newest], ids=["debian", "newest"])
+@pytest.mark.parametrize("find", [shutil.which, pytest.param(newest, marks=pytest.mark.full)],
+                         ids=["debian", "newest"])
 def test_both_libraries_through_both_abis(weft, find, host):
     scenario = two_hosts(weft, host)
     for tool in ["ibv_rc_pingpong", "ibv_ud_pingpong"]:
