@@ -31,6 +31,12 @@ cc_library(
 )
 
 cc_library(
+    name = "slots",
+    hdrs = ["slots.h"],
+    deps = ["//tools/bazel/system:fmt"],
+)
+
+cc_library(
     name = "guest",
     srcs = [
         "guest.cc",
@@ -57,6 +63,7 @@ cc_library(
     deps = [
         ":agent_link",
         ":kernel_log",
+        ":slots",
         "//hostif/ethernet",
         "//hostif/machine",
         "//hostif/machine:events",

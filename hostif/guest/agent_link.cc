@@ -31,6 +31,7 @@ void AgentLink::Close() {
   watch_.reset();
   socket_ = {};
   reader_ = {};
+  ready_ = false;
   unsent_.clear();
 }
 

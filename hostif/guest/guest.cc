@@ -18,6 +18,7 @@
 #include "hostif/guest/kernel_log.h"
 #include "hostif/guest/qemu.h"
 #include "hostif/guest/remote_program.h"
+#include "hostif/guest/slots.h"
 #include "hostif/guest/standstill.h"
 #include "hostif/machine/child_process.h"
 #include "hostif/machine/files.h"
@@ -72,6 +73,7 @@ class Guest : public machine::Machine {
   ~Guest() override { Guest::Stop(); }
 
   void Start(machine::MachineEvents events) override {
+    End();
     events_ = std::move(events);
     if (const absl::Status status = Plan(); !status.ok()) {
       alarm_.Set({}, [this, status] { Die(std::string(status.message())); });
@@ -125,7 +127,10 @@ class Guest : public machine::Machine {
     plan_.kvm = KvmIsWorthTrying(image_);
     plan_.initramfs = directory + "/initramfs";
     plan_.kernel_log = fmt::format("{}/{}.kernel.log", LogDirectory(directory), config_.host.name);
+    // What an earlier run left there is not this guest's.
+    if (!std::exchange(has_booted_, true)) unlink(plan_.kernel_log.c_str());
     if (config_.debugged) plan_.debugger_socket = directory + "/gdb";
+    plan_.device_sockets.clear();
     for (vfio_user::Server& server : servers_) {
       plan_.device_sockets.push_back(fmt::format("{}/{}", directory, plan_.device_sockets.size()));
       if (absl::Status status = server.Listen(plan_.device_sockets.back()); !status.ok()) {
@@ -159,9 +164,9 @@ class Guest : public machine::Machine {
       monitor_socket = monitor_.emplace(io_, *config_.standstill, config_.debugged).TakeSocket();
       inherited.push_back(plan_.monitor_socket = monitor_socket.get());
     }
-    // What an earlier run left there is not this kernel's.
-    unlink(plan_.kernel_log.c_str());
-    if (config_.on_oops) oopses_.emplace(plan_.kernel_log, config_.on_oops);
+    ready_ = false;
+    log_ = KernelLog::FromItsEnd(plan_.kernel_log);
+    if (config_.on_oops) oopses_.emplace(log_, config_.on_oops);
     WatchLog();
     qemu_words_.clear();
     const int words =
@@ -201,11 +206,11 @@ class Guest : public machine::Machine {
   void AwaitReadiness() {
     alarm_.Set(kBootPatience, [this] {
       Die(fmt::format("the guest was not ready after {} s.{}", kBootPatience.count(),
-                      EndOfLog(plan_.kernel_log)));
+                      log_.Ending()));
     });
   }
 
-  bool KernelHasSpoken() const { return !EndOfLog(plan_.kernel_log).empty(); }
+  bool KernelHasSpoken() const { return !log_.Ending().empty(); }
 
   void GiveUpKvm() {
     qemu_.reset();
@@ -219,7 +224,7 @@ class Guest : public machine::Machine {
     ready_ = true;
     alarm_.Cancel();
     // Only now is it clear that KVM was what failed.
-    if (gave_up_kvm_) {
+    if (std::exchange(gave_up_kvm_, false)) {
       RememberThatKvmFailed(image_);
       Notice("KVM does not work on this machine, so the guest is emulated.");
     }
@@ -240,7 +245,11 @@ class Guest : public machine::Machine {
   void OnQemuExit(int status) {
     if (plan_.kvm && !ready_) return GiveUpKvm();
     if (qemu_output_) qemu_output_->Drain();
-    if (status == 0) return Die("the guest halted." + EndOfLog(plan_.kernel_log));
+    if (status == 0 && ready_ && log_.EndsInRestart()) {
+      Notice("the guest reboots.");
+      return Start(events_);
+    }
+    if (status == 0) return Die("the guest halted." + log_.Ending());
     std::string reason =
         status > machine::StatusOfSignal(0)
             ? fmt::format("QEMU was killed by signal {}.", status - machine::StatusOfSignal(0))
@@ -254,10 +263,14 @@ class Guest : public machine::Machine {
   }
 
   void Die(const std::string& reason) {
+    End();
+    if (const auto on_died = std::exchange(events_, {}).on_died) on_died(reason);
+  }
+
+  void End() {
     ReadLog(/*final=*/true);
     PowerOff();
     for (const auto& [number, program] : link_.programs()) program->Abandon();
-    if (const auto on_died = std::exchange(events_, {}).on_died) on_died(reason);
   }
 
   void PowerOff() {
@@ -279,6 +292,7 @@ class Guest : public machine::Machine {
   machine::MachineEvents events_;
   machine::Alarm alarm_;
   machine::Alarm log_alarm_;
+  KernelLog log_;
   std::optional<OopsWatch> oopses_;
   std::optional<Monitor> monitor_;
   std::optional<machine::ScratchDirectory> scratch_;
@@ -289,6 +303,7 @@ class Guest : public machine::Machine {
   std::optional<machine::OutputPipe> qemu_output_;
   std::string qemu_words_;
   std::optional<machine::ChildProcess> qemu_;
+  bool has_booted_ = false;
   bool gave_up_kvm_ = false;
   bool ready_ = false;
 };

@@ -34,6 +34,7 @@ struct GuestConfig {
   // Taken from this machine only as the guest touches it.
   uint64_t memory_bytes = uint64_t{2} << 30;
   uint32_t processors = 1;
+  bool iommu = false;
 
   Kernel kernel = Kernel::kStable;
   // The whole path of an image or a build tree, in its place.
@@ -62,7 +63,7 @@ struct GuestConfig {
 
 // Plugs each function into a slot of its own: `functions[i]` has `config.host.interfaces[i]`. The
 // simulator's working directory is the one that the guest can write to. Failures to start arrive at
-// MachineEvents::on_died.
+// MachineEvents::on_died. To start a guest again, dead or alive, is to switch it off and on.
 std::unique_ptr<machine::Machine> MakeGuest(boost::asio::io_context& io, Image image,
                                             GuestConfig config,
                                             const std::vector<pci::Function*>& functions);

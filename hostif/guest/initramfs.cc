@@ -11,7 +11,7 @@
 #include <sstream>
 #include <string_view>
 
-#include "hostif/guest/qemu.h"
+#include "hostif/guest/slots.h"
 
 namespace weft::guest {
 namespace {
@@ -75,9 +75,9 @@ std::string InterfacesFile(const GuestConfig& config) {
   for (size_t i = 0; i < host.interfaces.size(); ++i) {
     const machine::Interface& interface = host.interfaces[i];
     lines += fmt::format(
-        "0000:00:{:02x}.0 0000:00:{:02x}.0 {} {}/{} {} {} {}\n", kFirstDeviceSlot + i,
-        i == 0 && config.sideband != nullptr ? kSidebandSlot : kFirstDeviceSlot + i, i,
-        ToString(interface.address), interface.prefix_length, interface.mtu,
+        "{} {} {} {}/{} {} {} {}\n", AddressOfSlot(kFirstDeviceSlot + i),
+        AddressOfSlot(i == 0 && config.sideband != nullptr ? kSidebandSlot : kFirstDeviceSlot + i),
+        i, ToString(interface.address), interface.prefix_length, interface.mtu,
         interface.vlan.value_or(0), interface.gateway ? ToString(*interface.gateway) : "");
   }
   return lines;

@@ -75,9 +75,19 @@ void OopsWatch::Deliver() {
   if (!headline_.empty()) report_(std::exchange(headline_, {}), std::exchange(trace_, {}));
 }
 
-std::string EndOfLog(const std::string& path) {
+KernelLog KernelLog::FromItsEnd(std::string path) {
+  const int64_t size = std::ifstream(path, std::ios::ate).tellg();
+  return {std::move(path), std::max<int64_t>(size, 0)};
+}
+
+bool KernelLog::EndsInRestart() const {
+  return Ending().find("reboot: Restarting system") != std::string::npos;
+}
+
+std::string KernelLog::Ending() const {
   constexpr size_t kLines = 10;
   std::ifstream log(path);
+  log.seekg(start);
   std::deque<std::string> lines;
   for (std::string line; std::getline(log, line);) {
     std::erase(line, '\r');

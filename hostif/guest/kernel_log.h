@@ -1,4 +1,4 @@
-// Reads a guest's kernel log as it grows, for the reports that show a bug in kernel code.
+// Reads a guest's kernel log, for how the kernel ended and for the reports that show a bug in it.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,19 @@
 
 namespace weft::guest {
 
+// What one boot has written to a file that those before it may have begun.
+struct KernelLog {
+  static KernelLog FromItsEnd(std::string path);
+
+  // The last lines, or those that lead up to the first panic, as the end of a sentence.
+  std::string Ending() const;
+  // Whether the kernel was told to reboot, which a panic also does, but in other words.
+  bool EndsInRestart() const;
+
+  std::string path;
+  int64_t start = 0;
+};
+
 // An oops, a panic, a WARNING, or a report of KASAN, UBSAN or lockdep.
 class OopsWatch {
  public:
@@ -18,7 +31,8 @@ class OopsWatch {
   // `report` gets the first line of one, and the lines of its trace.
   using Report = std::function<void(const std::string& headline, const std::vector<std::string>&)>;
 
-  OopsWatch(std::string path, Report report) : path_(std::move(path)), report_(std::move(report)) {}
+  OopsWatch(const KernelLog& log, Report report)
+      : path_(log.path), report_(std::move(report)), offset_(log.start) {}
 
   // A report that has no end yet is given once the log has stood still between two calls, or if
   // this one is `final`.
@@ -30,14 +44,11 @@ class OopsWatch {
 
   std::string path_;
   Report report_;
-  int64_t offset_ = 0;
+  int64_t offset_;
   std::string headline_;
   std::vector<std::string> trace_;
   // An oops ends in a panic, which is no news.
   bool crashed_ = false;
 };
-
-// The last lines, or those that lead up to the first panic, as the end of a sentence.
-std::string EndOfLog(const std::string& path);
 
 }  // namespace weft::guest

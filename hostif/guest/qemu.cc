@@ -7,6 +7,7 @@
 #include <fstream>
 #include <string_view>
 
+#include "hostif/guest/slots.h"
 #include "hostif/vfio_user/server.h"
 
 namespace weft::guest {
@@ -17,6 +18,9 @@ namespace {
 constexpr char kKernelArguments[] =
     "console=ttyS0 panic=-1 mitigations=off init_on_alloc=0 cryptomgr.notests audit=0 "
     "noreplace-smp no_timer_check tsc=reliable nowatchdog";
+
+// An unmapping counts at once, and not at the next flush, so a late access is always refused.
+constexpr char kIommuArguments[] = " intel_iommu=on iommu.strict=1";
 
 // In QEMU's lists of options, a comma is written twice.
 std::string Escaped(std::string_view value) {
@@ -72,8 +76,9 @@ std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& conf
                                        : image.DirectoryOfOwn(config.own_kernel);
   Append(command, {"-kernel", kernel_files + "/kernel", "-initrd", plan.initramfs});
   Append(command,
-         {"-append", fmt::format("{}{}{}", kKernelArguments, config.debugged ? " nokaslr" : "",
-                                 config.kernel_arguments)});
+         {"-append", fmt::format("{}{}{}{}", kKernelArguments, config.debugged ? " nokaslr" : "",
+                                 config.iommu ? kIommuArguments : "", config.kernel_arguments)});
+  if (config.iommu) Append(command, vfio_user::QemuIommuArguments());
   if (plan.monitor_socket >= 0) {
     Append(command, {"-chardev", fmt::format("socket,id=monitor,fd={}", plan.monitor_socket)});
     Append(command, {"-mon", "chardev=monitor,mode=control", "-S"});
@@ -83,7 +88,7 @@ std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& conf
            {"-chardev", "socket,id=gdb,server=on,wait=off,path=" + Escaped(plan.debugger_socket)});
     Append(command, {"-gdb", "chardev:gdb"});
   }
-  Append(command, {"-chardev", "file,id=log,path=" + Escaped(plan.kernel_log)});
+  Append(command, {"-chardev", "file,id=log,append=on,path=" + Escaped(plan.kernel_log)});
   Append(command, {"-serial", "chardev:log"});
 
   Append(command, {"-chardev", fmt::format("socket,id=agent,fd={}", plan.agent_socket)});

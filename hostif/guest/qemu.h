@@ -1,18 +1,13 @@
 // QEMU's command line for a guest, and the choice between KVM and emulation.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "hostif/guest/guest.h"
 
 namespace weft::guest {
-
-// Devices sit side by side on the root bus, so a driver numbers them in their order.
-inline constexpr size_t kFirstDeviceSlot = 0x04;
-inline constexpr size_t kMostDevices = 16;
-inline constexpr size_t kSidebandSlot = 0x03;
 
 struct QemuPlan {
   bool kvm = false;

@@ -23,7 +23,10 @@ Monitor::Monitor(boost::asio::io_context& io, Standstill& standstill, bool leads
   watch_.emplace(io, socket_.get());
   Await();
   Execute("qmp_capabilities");
-  if (leads) return;
+  if (leads) {
+    standstill.Set(true);
+    return;
+  }
   standstill.followers_.push_back(this);
   if (!standstill.in_force()) Execute("cont");
 }

@@ -99,10 +99,10 @@ Answer Endpoint::Negotiate(ByteView body) {
   if (!version || version->major != 0) return Refusal(ENOTSUP);
   negotiated_ = true;
   // The client's capabilities limit what a server may ask of it, and this one asks nothing.
-  const std::string capabilities = fmt::format(
-      R"({{"capabilities":{{"max_msg_fds":{},"max_data_xfer_size":{},"max_dma_maps":{},)"
-      R"("write_multiple":true}}}})",
-      kMostDescriptors, kMostDataBytes, kMostDmaMaps);
+  const std::string capabilities =
+      fmt::format(R"({{"capabilities":{{"max_msg_fds":{},"max_data_xfer_size":{},)"
+                  R"("write_multiple":true}}}})",
+                  kMostDescriptors, kMostDataBytes);
   Answer answer = AnswerWith(Version{.major = 0, .minor = 0}, capabilities.size() + 1);
   std::ranges::copy(capabilities, &answer.body[sizeof(Version)]);
   return answer;

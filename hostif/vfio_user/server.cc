@@ -131,4 +131,8 @@ std::vector<std::string> QemuMemoryArguments(const std::string& size) {
           "-machine", "memory-backend=ram"};
 }
 
+std::vector<std::string> QemuIommuArguments() {
+  return {"-device", "intel-iommu,caching-mode=on,intremap=off"};
+}
+
 }  // namespace weft::vfio_user

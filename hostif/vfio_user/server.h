@@ -55,5 +55,7 @@ std::vector<std::string> QemuDeviceArguments(const std::string& socket_path,
                                              bool in_bursts = false);
 // The QEMU arguments for memory that a server can map. `size` is in QEMU's spelling: "2G".
 std::vector<std::string> QemuMemoryArguments(const std::string& size);
+// Those for an IOMMU that tells a server of each mapping. They go before the devices.
+std::vector<std::string> QemuIommuArguments();
 
 }  // namespace weft::vfio_user

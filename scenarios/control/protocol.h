@@ -20,6 +20,8 @@ inline constexpr std::string_view kCounters = "counters";
 // TEXT.
 inline constexpr std::string_view kFault = "fault";
 inline constexpr std::string_view kClear = "clear";
+// HOST.
+inline constexpr std::string_view kReboot = "reboot";
 inline constexpr std::string_view kStop = "stop";
 
 // In the environment of every command: the fabric's directory, and the host's name.

@@ -15,9 +15,11 @@ cc_library(
         "explore.h",
     ],
     deps = [
+        "//hostif/guest:slots",
         "//hostif/machine:files",
         "//hostif/machine:posix",
         "//scenarios/control",
+        "//scenarios/faults",
         "//scenarios/input:words",
         "//scenarios/plan",
         "//scenarios/report",

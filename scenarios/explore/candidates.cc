@@ -102,6 +102,17 @@ Faults SingleFaults(const std::vector<Activity>& activity, const fabric::Topolog
   return all;
 }
 
+Faults ProbeFaults(const std::vector<Activity>& probe) {
+  std::vector<Faults> lists;
+  for (const Activity& kind : probe) {
+    if (kind.command.empty()) continue;
+    Faults& list = lists.emplace_back();
+    for (uint64_t nth = 1; nth <= kind.count; ++nth)
+      list.push_back("from_power_on: true " + OnCommand(kind, nth, "fail_command {}"));
+  }
+  return Interleave(lists);
+}
+
 std::vector<Faults> Mixtures(const Faults& pool, size_t count, uint64_t seed) {
   constexpr size_t kLargest = 4;
   constexpr size_t kDrawsEach = 10;

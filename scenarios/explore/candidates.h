@@ -16,6 +16,9 @@ using Faults = std::vector<std::string>;
 // Every kind of fault comes early in the list, so that a small budget still tries each.
 Faults SingleFaults(const std::vector<Activity>& activity, const fabric::Topology& topology);
 
+// Fails each command of a probe: the first of every name, then the second, and so on.
+Faults ProbeFaults(const std::vector<Activity>& probe);
+
 // At most `count` different sets of two to four.
 std::vector<Faults> Mixtures(const Faults& pool, size_t count, uint64_t seed);
 

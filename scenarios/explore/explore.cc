@@ -9,11 +9,13 @@
 #include <set>
 #include <utility>
 
+#include "hostif/guest/slots.h"
 #include "hostif/machine/files.h"
 #include "hostif/machine/machine.h"
 #include "scenarios/control/channel.h"
 #include "scenarios/explore/ranks.h"
 #include "scenarios/explore/trials.h"
+#include "scenarios/faults/injector.h"
 #include "scenarios/input/text.h"
 #include "scenarios/report/files.h"
 #include "scenarios/report/json.h"
@@ -35,6 +37,23 @@ constexpr int kSlack = 3;
 constexpr seconds kPatience{10};
 
 Faults FaultsOf(const Result::Run& run) { return {run.faults().begin(), run.faults().end()}; }
+
+std::vector<Activity> ActivityOf(
+    const google::protobuf::RepeatedPtrField<schema::Report::Activity>& rows) {
+  std::vector<Activity> activity;
+  for (const auto& row : rows)
+    activity.push_back({row.host(), row.command(), row.packet(), row.count()});
+  return activity;
+}
+
+// Of the guests that ran a program. Those that only stood by would repeat them.
+std::vector<Activity> ProbeOf(const schema::Report& report) {
+  std::vector<Activity> activity = ActivityOf(report.probe());
+  std::erase_if(activity, [&report](const Activity& row) {
+    return std::ranges::count(report.commands(), row.host, &schema::Report::Command::host) == 0;
+  });
+  return activity;
+}
 
 class Explorer {
  public:
@@ -80,7 +99,7 @@ int Explorer::Run() {
     // Faults that the programs survive alone may not be survived together.
     Faults survived;
     for (const Result::Run& run : result_.runs()) {
-      if (run.verdict() == NameOf(Verdict::kPassed) && run.struck())
+      if (run.verdict() == NameOf(Verdict::kPassed) && run.struck() && !exploration_.probe)
         survived.push_back(run.faults(0));
     }
     const size_t left = exploration_.runs - result_.runs_size();
@@ -108,11 +127,9 @@ std::optional<Faults> Explorer::RunCleanly() {
     console_.ShowProgress("a run without faults");
     trials_.timeout = given;
     const Trial clean = Rerun({{}})[0];
-    std::vector<Activity> activity;
-    for (const schema::Report::Activity& row : clean.report.activity()) {
-      activity.push_back({row.host(), row.command(), row.packet(), row.count()});
-    }
-    Faults singles = SingleFaults(activity, exploration_.topology);
+    Faults singles = exploration_.probe
+                         ? ProbeFaults(ProbeOf(clean.report))
+                         : SingleFaults(ActivityOf(clean.report.activity()), exploration_.topology);
     if (clean.verdict != Verdict::kPassed) {
       console_.ClearProgress();
       control::WriteAll(STDERR_FILENO, clean.log);
@@ -120,7 +137,9 @@ std::optional<Faults> Explorer::RunCleanly() {
            fmt::format("nothing was explored, because the run without faults did not pass: {}",
                        clean.detail));
     } else if (singles.empty()) {
-      Fail(kStatusWrongCall, "there is nothing to explore: the run used no device");
+      Fail(kStatusWrongCall,
+           exploration_.probe ? "there is nothing to explore: no driver gave its device a command"
+                              : "there is nothing to explore: the run used no device");
     } else {
       if (singles.size() > exploration_.runs) {
         console_.Say(fmt::format("the budget covers {} of {} single faults", exploration_.runs,
@@ -206,10 +225,16 @@ void Explorer::Describe(const Trial& trial, size_t number, Result::Run& run) {
   run.mutable_faults()->Add(trial.faults.begin(), trial.faults.end());
   run.set_verdict(std::string(NameOf(trial.verdict)));
   run.set_detail(trial.detail);
-  const auto& faults = trial.report.faults();
-  run.set_struck(std::cmp_greater_equal(faults.size(), trial.faults.size()) &&
-                 std::all_of(faults.end() - static_cast<ptrdiff_t>(trial.faults.size()),
-                             faults.end(), [](const auto& fault) { return fault.fired() != 0; }));
+  const auto& listed = trial.report.faults();
+  run.set_struck(std::cmp_greater_equal(listed.size(), trial.faults.size()) &&
+                 std::all_of(listed.end() - static_cast<ptrdiff_t>(trial.faults.size()),
+                             listed.end(), [](const auto& fault) { return fault.fired() != 0; }));
+  for (const schema::Report::Finding& finding : trial.report.findings()) {
+    if (finding.kind() != faults::kInjectedFault.name &&
+        finding.kind() != faults::kFaultNeverFired.name &&
+        std::ranges::count(run.findings(), finding.kind()) == 0)
+      run.add_findings(finding.kind());
+  }
   if (!trial.bad()) return;
   const std::string stem = fmt::format("{}-{}", run.verdict(), number);
   run.set_replay(stem + ".txtpb");
@@ -288,6 +313,11 @@ void Explorer::Fail(int status, std::string_view reason) {
 }
 
 }  // namespace
+
+std::string UnbindCommand() {
+  return fmt::format("echo {0} >/sys/bus/pci/devices/{0}/driver/unbind",
+                     guest::AddressOfSlot(guest::kFirstDeviceSlot));
+}
 
 int Explore(const Exploration& exploration) {
   if (const auto problem = MakeOutputDirectory(exploration.out)) {

@@ -22,6 +22,8 @@ struct Exploration {
   uint64_t seed = 1;
   bool guests = false;
   bool virtual_clock = false;
+  // The faults strike guests' drivers as they load, and not the programs.
+  bool probe = false;
 
   // Sets of faults to try. Runs that confirm and shrink come on top.
   uint32_t runs = 100;
@@ -32,6 +34,9 @@ struct Exploration {
   uint32_t jobs = 1;
   std::string out;
 };
+
+// For a guest's shell: takes its first device from its driver, and fails if it has none.
+std::string UnbindCommand();
 
 // Returns the exit status: 1 if a run crashed or hung.
 int Explore(const Exploration& exploration);

@@ -17,6 +17,7 @@
 
 #include "hostif/machine/spawn.h"
 #include "scenarios/explore/ranks.h"
+#include "scenarios/plan/catalog.h"
 #include "scenarios/report/files.h"
 
 namespace weft::scenarios::explore {
@@ -44,12 +45,31 @@ bool HasConnected(const schema::Report& report, const std::string& host) {
   });
 }
 
+// True if a guest's kernel has met a bug, or a fault has kept one from getting ready.
+bool JudgeKernels(Trial& trial) {
+  const schema::Report& report = trial.report;
+  const auto oops =
+      std::ranges::find(report.findings(), kKernelOops.name, &schema::Report::Finding::kind);
+  if (oops != report.findings().end() && report.exit_status() != 0) {
+    trial.verdict = Verdict::kCrashed;
+    trial.detail = oops->where() + ' ' + oops->text().substr(0, oops->text().find('\n'));
+  } else if (report.ended_by() == NameOf(Ending::kError) && report.commands().empty() &&
+             std::ranges::any_of(report.faults(), &schema::Report::Fault::fired)) {
+    trial.verdict = Verdict::kHung;
+    trial.detail = "a guest did not get ready";
+  }
+  return trial.bad();
+}
+
 void Judge(const std::string& directory, Trial& trial) {
   trial.log = EndOfFile(directory + "/log");
   schema::Report& report = trial.report;
-  if (!google::protobuf::util::JsonStringToMessage(ContentsOf(directory + "/report.json"), &report)
-           .ok() ||
-      report.ended_by() == NameOf(Ending::kError) || report.ended_by() == NameOf(Ending::kSignal)) {
+  const bool reported =
+      google::protobuf::util::JsonStringToMessage(ContentsOf(directory + "/report.json"), &report)
+          .ok();
+  if (reported && JudgeKernels(trial)) return;
+  if (!reported || report.ended_by() == NameOf(Ending::kError) ||
+      report.ended_by() == NameOf(Ending::kSignal)) {
     trial.detail = "Weft did not finish the run";
     return;
   }

@@ -58,6 +58,7 @@ void ReadKernel(const Draft& draft, const Block& block, guest::GuestConfig& conf
 void ReadGuest(const Draft& draft, const Block& block, guest::GuestConfig& config) {
   ReadKernel(draft, block, config);
   block.Take("processors", config.processors, 1, kMostProcessors);
+  block.Take("iommu", config.iommu);
   std::string more;
   block.Take("append", more);
   if (!more.empty()) config.kernel_arguments += ' ' + more;
@@ -83,6 +84,7 @@ void ReadGuests(Draft& draft) {
     host.guest.kernel = common.kernel;
     host.guest.own_kernel = common.own_kernel;
     host.guest.processors = common.processors;
+    host.guest.iommu = common.iommu;
     host.guest.kernel_arguments = common.kernel_arguments;
     host.guest.module_files = common.module_files;
   }

@@ -13,6 +13,13 @@
 namespace weft::scenarios {
 namespace {
 
+void Fill(const Activity& activity, schema::Report::Activity& row) {
+  row.set_host(activity.host);
+  row.set_command(activity.command);
+  row.set_packet(activity.packet);
+  row.set_count(activity.count);
+}
+
 using google::protobuf::Message;
 using Field = google::protobuf::FieldDescriptor;
 
@@ -70,13 +77,8 @@ schema::Report ToMessage(const Outcome& outcome) {
     row.set_held(expectation.held);
     row.set_actual(expectation.actual);
   }
-  for (const Activity& activity : outcome.activity) {
-    schema::Report::Activity& row = *report.add_activity();
-    row.set_host(activity.host);
-    row.set_command(activity.command);
-    row.set_packet(activity.packet);
-    row.set_count(activity.count);
-  }
+  for (const Activity& activity : outcome.activity) Fill(activity, *report.add_activity());
+  for (const Activity& activity : outcome.probe) Fill(activity, *report.add_probe());
   return report;
 }
 

@@ -90,6 +90,7 @@ struct Outcome {
   std::map<std::string, uint64_t, std::less<>> counters;
   std::vector<Finding> findings;
   std::vector<Activity> activity;
+  std::vector<Activity> probe;
   History history;
   // trace.json, if it was asked for.
   std::string trace;

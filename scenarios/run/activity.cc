@@ -14,9 +14,9 @@ void ActivityCounts::Watch(const std::string& host, nic::Adapter& adapter) {
   });
 }
 
-std::vector<Activity> ActivityCounts::Read() const {
+std::vector<Activity> ActivityCounts::Take() {
   std::vector<Activity> all;
-  for (const Host& host : hosts_) {
+  for (Host& host : hosts_) {
     for (const auto& [name, count] : host.commands) {
       all.push_back({.host = host.name, .command = name, .count = count});
     }
@@ -24,6 +24,7 @@ std::vector<Activity> ActivityCounts::Read() const {
       const uint64_t count = host.packets[opcode.value()];
       if (count != 0) all.push_back({.host = host.name, .packet = opcode.name(), .count = count});
     }
+    host = {.name = host.name};
   }
   return all;
 }

@@ -21,7 +21,8 @@ class ActivityCounts {
 
   // The adapter must not send or be asked anything after this object has gone.
   void Watch(const std::string& host, nic::Adapter& adapter);
-  std::vector<Activity> Read() const;
+  // What was counted since the last call.
+  std::vector<Activity> Take();
 
  private:
   struct Host {

@@ -89,6 +89,7 @@ std::optional<Desk::Reply> Desk::Handle(Place client, control::Message message) 
   if (verb == control::kWaits) return Waits();
   if (verb == control::kCounters) return Counters(rest);
   if (verb == control::kFault && rest.size() == 1) return Inject(rest[0]);
+  if (verb == control::kReboot && rest.size() == 1) return Reboot(rest[0]);
   if (verb == control::kClear) {
     world_.injector().Clear();
     faults_.clear();
@@ -144,6 +145,13 @@ Expected<uint32_t, std::string> Desk::FindHost(const std::string& name) const {
   if (machines_.CanRun(*host)) return *host;
   return fmt::format("host {} is {}, so Weft cannot run a program there", name,
                      machines_.KindOf(*host));
+}
+
+Desk::Reply Desk::Reboot(const std::string& name) {
+  const Expected<uint32_t, std::string> host = FindHost(name);
+  if (!host.ok()) return {.status = kStatusWrongCall, .error = host.error()};
+  if (machines_.Reboot(*host)) return {};
+  return {.status = kStatusWrongCall, .error = "only a guest can reboot: serve with --vm"};
 }
 
 Desk::Reply Desk::Status() {

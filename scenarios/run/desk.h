@@ -57,6 +57,7 @@ class Desk {
   Reply Waits();
   Reply Counters(const control::Words& prefixes);
   Reply Inject(const std::string& text);
+  Reply Reboot(const std::string& name);
 
   Site& site_;
   World& world_;

@@ -18,8 +18,12 @@ using Words = std::vector<std::string>;
 // libvirt does not know of these devices, so they keep clear of the slots that it hands out.
 constexpr size_t kFirstSlotUnderLibvirt = 0x10;
 
-std::string ForQemu(const std::string& host, uint64_t memory_bytes, const Words& sockets) {
-  Words arguments = vfio_user::QemuMemoryArguments(fmt::format("{}M", memory_bytes >> 20));
+std::string ForQemu(const std::string& host, const guest::GuestConfig& guest,
+                    const Words& sockets) {
+  Words arguments = vfio_user::QemuMemoryArguments(fmt::format("{}M", guest.memory_bytes >> 20));
+  if (guest.iommu) {
+    for (std::string& word : vfio_user::QemuIommuArguments()) arguments.push_back(word);
+  }
   for (const std::string& socket : sockets) {
     for (std::string& word : vfio_user::QemuDeviceArguments(socket)) arguments.push_back(word);
   }
@@ -63,8 +67,7 @@ std::optional<std::string> OpenDoors(const Plan& plan, bool libvirt, Site& site)
         return fmt::format("cannot listen at {}: {}", path, strerror(errno));
     }
     const std::string& name = plan.topology.hosts[host].name;
-    text += libvirt ? ForLibvirt(name, sockets)
-                    : ForQemu(name, plan.hosts[host].guest.memory_bytes, sockets);
+    text += libvirt ? ForLibvirt(name, sockets) : ForQemu(name, plan.hosts[host].guest, sockets);
   }
   if (text.empty()) return std::nullopt;
   site.console.Say(fmt::format("to attach a VM of your own to a host, give {} 10.1 or later:",

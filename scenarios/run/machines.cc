@@ -150,26 +150,32 @@ void Machines::AddAttached(uint32_t host) {
 }
 
 void Machines::Start(std::function<void(const std::string&)> on_failure) {
+  on_failure_ = std::move(on_failure);
   starting_ = machines_.size();
-  for (auto& [host, entry] : machines_) {
-    const std::string& name = world_.name(host);
-    entry.machine->Start({
-        .on_ready =
-            [this, &entry] {
-              entry.ready = true;
-              --starting_;
-            },
-        .on_notice = [this,
-                      &name](const std::string& text) { site_.console.Say(name + ": " + text); },
-        .on_died =
-            [this, &entry, &name, on_failure](const std::string& reason) {
-              entry.dead = true;
-              if (!entry.ready)
-                return on_failure(fmt::format("{} did not start: {}", name, reason));
-              world_.simulation().findings().Record(kHostDied, name, 0, "has stopped: {}", reason);
-            },
-    });
-  }
+  for (const auto& [host, entry] : machines_) PowerOn(host);
+}
+
+bool Machines::Reboot(uint32_t host) {
+  if (plan_.machines != MachineKind::kGuests || !CanRun(host)) return false;
+  PowerOn(host);
+  return true;
+}
+
+void Machines::PowerOn(uint32_t host) {
+  Entry& entry = machines_.at(host);
+  const std::string& name = world_.name(host);
+  entry.dead = false;
+  entry.machine->Start({
+      .on_ready = [this, &entry] { starting_ -= std::exchange(entry.ready, true) ? 0 : 1; },
+      .on_notice = [this,
+                    &name](const std::string& text) { site_.console.Say(name + ": " + text); },
+      .on_died =
+          [this, &entry, &name](const std::string& reason) {
+            entry.dead = true;
+            if (!entry.ready) return on_failure_(fmt::format("{} did not start: {}", name, reason));
+            world_.simulation().findings().Record(kHostDied, name, 0, "has stopped: {}", reason);
+          },
+  });
 }
 
 bool Machines::Poll() {

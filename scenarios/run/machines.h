@@ -33,6 +33,8 @@ class Machines {
   void Start(std::function<void(const std::string& reason)> on_failure);
   size_t starting() const { return starting_; }
   bool Poll();
+  // Switches a guest off and on, even one that has died. False if the host is no guest.
+  bool Reboot(uint32_t host);
 
   // "process host", "guest"...
   std::string_view KindOf(uint32_t host) const;
@@ -63,6 +65,7 @@ class Machines {
   void AddProcessHost(uint32_t host);
   void AddGuest(uint32_t host, const std::string& log_directory);
   void AddAttached(uint32_t host);
+  void PowerOn(uint32_t host);
 
   std::optional<std::string> AddTap(uint32_t port);
 
@@ -75,6 +78,7 @@ class Machines {
 
   std::deque<ethernet::Sideband> taps_;
   size_t starting_ = 0;
+  std::function<void(const std::string&)> on_failure_;
   bool used_ = false;
 };
 

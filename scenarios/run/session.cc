@@ -112,17 +112,15 @@ void Session::Prepare() {
     stall_watch_->Pause();
     world_.simulation().Interrupt();
   });
+  WatchActivity(/*of_guests=*/true);
   machines_.Start([this](const std::string& reason) { End(Ending::kError, reason); });
 }
 
 void Session::Begin() {
   site_.console.ClearProgress();
   origin_ = world_.simulation().now();
-  if (!options_.out.empty() && plan_.hosts.size() <= ActivityCounts::kMostHosts) {
-    for (uint32_t host = 0; host < plan_.hosts.size(); ++host) {
-      if (nic::Adapter* nic = world_.nic(host)) activity_.Watch(world_.name(host), *nic);
-    }
-  }
+  outcome_.probe = activity_.Take();
+  WatchActivity(/*of_guests=*/false);
   if (!options_.out.empty()) StartRecording();
   world_.Start();
   if (plan_.until.time) until_timer_.After(*plan_.until.time);
@@ -152,6 +150,16 @@ void Session::Begin() {
                           : fmt::format("fabric {} is ready", name));
   }
   if (desk_) desk_->Open();
+}
+
+// A guest's driver is at work before the hosts are ready.
+void Session::WatchActivity(bool of_guests) {
+  if (options_.out.empty() || plan_.hosts.size() > ActivityCounts::kMostHosts) return;
+  for (uint32_t host = 0; host < plan_.hosts.size(); ++host) {
+    const bool guest = plan_.machines == MachineKind::kGuests && plan_.hosts[host].runs_programs;
+    nic::Adapter* nic = world_.nic(host);
+    if (nic != nullptr && guest == of_guests) activity_.Watch(world_.name(host), *nic);
+  }
 }
 
 void Session::StartRecording() {
@@ -222,7 +230,7 @@ Outcome Session::Conclude() {
   if (!options_.out.empty() || !plan_.expectations.empty())
     outcome_.counters = world_.ReadCounters();
   outcome_.findings = simulation.findings().all();
-  outcome_.activity = activity_.Read();
+  outcome_.activity = origin_ ? activity_.Take() : std::vector<Activity>();
   for (const faults::Outcome& fault : world_.injector().outcomes()) {
     outcome_.faults.push_back({fault.text, fault.fired});
   }

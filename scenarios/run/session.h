@@ -38,6 +38,7 @@ class Session {
   bool Over();
   void AwaitDebugger();
   Outcome Conclude();
+  void WatchActivity(bool of_guests);
   void StartRecording();
   void FinishRecording();
 

@@ -1,11 +1,14 @@
 """A fabric of guests that stays up, so that one boot serves many tests."""
 
+import os
+import pathlib
 import re
 
 from support import wait_until
 
 # Emulated guests on a crowded machine.
 PATIENCE = 120
+CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache", "weft")
 
 TCP_LISTENS = "grep -q ':0000 0A ' /proc/net/tcp /proc/net/tcp6"
 RDMA_CM_LISTENS = "rdma resource show cm_id | grep -q LISTEN"
@@ -23,9 +26,9 @@ def two_hosts(a="", b="", card="", middle='switch { name: "s" }'):
 
 
 class Guests:
-    def __init__(self, weft, scenario):
+    def __init__(self, weft, scenario, *options):
         self.weft = weft
-        self.server = weft.start("serve", "--vm", weft.write("guests.txtpb", scenario))
+        self.server = weft.start("serve", "--vm", weft.write("guests.txtpb", scenario), *options)
         self.server.wait_for("is ready", 8 * PATIENCE)  # The first also fetches its files.
 
     def start(self, host, script, **options):

@@ -12,10 +12,10 @@ from support import ROOT
 
 @pytest.fixture(scope="module")
 def guests(module_weft):
-    # Of b's memory, most lies above 4 GiB.
-    return Guests(module_weft, two_hosts(a='memory: "512MiB" modules: "dummy numdummies=2"',
-                                         b='memory: "6GiB" processors: 2',
-                                         middle='router { name: "s" }'))
+    # Of b's memory, most lies above 4 GiB. The card of a is behind an IOMMU.
+    return Guests(module_weft,
+                  two_hosts(a='memory: "512MiB" modules: "dummy numdummies=2" iommu: true',
+                            b='memory: "6GiB" processors: 2', middle='router { name: "s" }'))
 
 
 def test_each_guest_is_built_as_the_scenario_says(guests):
@@ -24,6 +24,8 @@ def test_each_guest_is_built_as_the_scenario_says(guests):
     assert a[:2] == ["a", "1"] and 400 << 10 < int(a[2]) <= 512 << 10
     assert b[:2] == ["b", "2"] and 5 << 20 < int(b[2]) <= 6 << 20
     assert guests.output("a", "ls /sys/class/net").split() == ["dummy0", "dummy1", "eth0", "lo"]
+    assert guests.output("a", "cat /sys/class/net/eth0/device/iommu_group/type") == "DMA"
+    guests.output("b", "test ! -e /sys/class/net/eth0/device/iommu_group")
 
 
 def test_arguments_environment_and_status_pass_through(guests):
@@ -83,3 +85,9 @@ def test_other_gids_do_not(guests, gid, complaint):
 def test_a_kernel_panic_is_reported_with_its_log(guests):
     guests.run("a", "echo c >/proc/sysrq-trigger").expect(128 + signal.SIGKILL)
     guests.server.wait_for("Kernel panic - not syncing: sysrq triggered crash", PATIENCE)
+
+
+def test_a_guest_that_has_died_can_be_switched_on_again(guests):
+    assert "a has stopped" in guests.run("a", "true").expect(125).err
+    guests.ctl("reboot", "a")
+    guests.pair("rping -s -V -C 5", "rping -c -V -C 5 -a {a}")

@@ -1,17 +1,14 @@
 """Linux's own NTB drivers in guests. The tests of each fabric run in order."""
 
 import hashlib
-import os
-import pathlib
 import random
 import re
 
 import pytest
 
-from guests import PATIENCE, Guests
+from guests import CACHE, PATIENCE, Guests
 from support import ROOT, wait_until
 
-CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache") / "weft"
 CARRIER = "grep -qs 1 /sys/class/net/eth0/carrier"
 # The driver's own remarks on this family of bridges, on a module from outside the kernel, and of
 # SoftRoCE when its interface is taken away.

@@ -15,10 +15,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from guests import PATIENCE
+from guests import CACHE, PATIENCE
 from support import ROOT, wait_until
 
-CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache", "weft")
 ALONE = 'host { name: "a" %s } switch { name: "s" } link { between: ["a", "s"] }'
 MISTAKE = "/sys/module/dummy/parameters/mistake"
 

@@ -57,6 +57,7 @@ Requests:
   counters [PREFIX...]  all counters, or those whose names start so
   fault TEXT            injects the fault { TEXT } now
   clear                 ends every fault
+  reboot HOST           switches a guest off and on
   stop                  ends the fabric
 )";
 
@@ -100,6 +101,11 @@ void AddScenarioOptions(CLI::App& app, Invocation& call) {
   };
   app.add_option_function<std::string>("--cpus", choose_processors, "The processors of each guest")
       ->type_name("N");
+  const auto choose_iommu = [&call] {
+    call.settings.emplace_back("iommu=true");
+    call.vm = true;
+  };
+  app.add_flag_callback("--iommu", choose_iommu, "Guests have an IOMMU");
   app.add_flag("--cure", call.cure, "Applies the scenario's cure, and drops what it expects");
   repeated("--fault", call.faults, "TEXT", "One more fault { TEXT }");
   repeated("--expect", call.expectations, "TEXT", "One more expect { TEXT }");
@@ -138,9 +144,13 @@ void AddRunOptions(CLI::App& app, Invocation& call) {
 }
 
 void AddExploreOptions(CLI::App& app, Invocation& call) {
-  app.add_option("--budget", call.budget,
-                 "How many sets of faults to try, or for how long: 5min. Default: 100")
+  app.add_option(
+         "--budget", call.budget,
+         "How many sets of faults to try, or for how long: 5min. Default: 100, or all of a probe")
       ->type_name("N|TIME");
+  app.add_flag("--probe", call.probe,
+               "Fails each command that a guest's driver gives as it loads. This is what --vm does "
+               "if there is nothing to run");
   app.add_option("--jobs", call.jobs, "Runs at once")->type_name("N");
   app.add_option("--timeout", call.timeout,
                  "A run that takes longer has hung. Default: 10 s more than three clean runs")
@@ -295,9 +305,10 @@ Parsed ParseCtl(std::span<const std::string> words) {
     call.command.push_back(words[0]);
     words = words.subspan(1);
   }
-  const scenarios::Names requests = {"status", "waits", "counters", "fault", "clear", "stop"};
+  const scenarios::Names requests = {"status", "waits",  "counters", "fault",
+                                     "clear",  "reboot", "stop"};
   if (call.command.empty())
-    return WrongCall{"name a request: status, waits, counters, fault, clear or stop"};
+    return WrongCall{"name a request: status, waits, counters, fault, clear, reboot or stop"};
   const std::string& request = call.command[0];
   if (std::ranges::count(requests, request) == 0) {
     return WrongCall{scenarios::UnknownName("request", request, requests)};
@@ -305,7 +316,9 @@ Parsed ParseCtl(std::span<const std::string> words) {
   if (request == "fault" && call.command.size() != 2) {
     return WrongCall{"give the fault as one argument, in quotes"};
   }
-  if (request != "fault" && request != "counters" && call.command.size() > 1) {
+  if (request == "reboot" && call.command.size() != 2) return WrongCall{"name one guest to reboot"};
+  if (request != "fault" && request != "counters" && request != "reboot" &&
+      call.command.size() > 1) {
     return WrongCall{"unexpected " + Quoted(call.command[1]) + " after " + request};
   }
   return call;

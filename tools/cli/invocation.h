@@ -50,6 +50,7 @@ struct Invocation {
   // Of `explore`.
   std::optional<std::string> budget;
   std::string jobs = "1";
+  bool probe = false;
 };
 
 struct Help {

@@ -84,7 +84,8 @@ Expected<scenarios::Request, std::string> RequestOf(const Invocation& call) {
       .expectations = call.expectations,
       .cure = call.cure,
       .device = static_cast<scenarios::DeviceKind>(device - scenarios::kDeviceNames.begin()),
-      .guests = call.vm || call.debugged || !call.modules.empty() || !call.kernel_arguments.empty(),
+      .guests = call.vm || call.probe || call.debugged || !call.modules.empty() ||
+                !call.kernel_arguments.empty(),
       .serving = call.verb == Verb::kServe,
       .command = call.command,
       .pair = call.pair,
@@ -209,9 +210,11 @@ int Explore(const Invocation& call, const scenarios::Request& request, const sce
                           .seed = plan.seed,
                           .guests = request.guests,
                           .virtual_clock = options.virtual_clock,
+                          .probe = call.probe,
                           .timeout = options.timeout,
                           .jobs = *jobs,
                           .out = call.out.empty() ? "explored" : call.out};
+  if (call.probe) exploration.runs = Exploration::kMostRuns;
   if (call.budget) {
     const std::optional<uint32_t> runs = CountUpTo(*call.budget, Exploration::kMostRuns);
     const auto time = scenarios::ParseTime(*call.budget);
@@ -238,6 +241,14 @@ std::optional<std::string> ChooseDebugged(const std::string& name, scenarios::Pl
   return "--gdb: " + scenarios::UnknownName("guest", name, guests);
 }
 
+// With nothing else to run, the guest shows that a driver holds its device, and can let it go.
+Invocation ForProbeAlone(Invocation call) {
+  call.probe = true;
+  call.command = {"sh", "-c", scenarios::explore::UnbindCommand()};
+  if (!call.scenario) call.settings.emplace_back("host.b.kind=SIMULATED");
+  return call;
+}
+
 int Execute(const Invocation& call) {
   if (call.verb == Verb::kOn || call.verb == Verb::kCtl) return CallFabric(call);
   if (call.verb == Verb::kLibrary) return ShowLibrary(call.scenario);
@@ -249,6 +260,9 @@ int Execute(const Invocation& call) {
 
   auto plan = scenarios::Load(*request);
   if (!plan.ok()) return Refuse(plan.error());
+  if (call.verb == Verb::kExplore && plan->machines == scenarios::MachineKind::kGuests &&
+      plan->programs.empty() && (call.probe || plan->flows.empty()))
+    return Execute(ForProbeAlone(call));
   if (!options->serving && plan->flows.empty() && plan->programs.empty() && !plan->until.time) {
     return Fail(kStatusWrongCall,
                 "there is nothing to run: give a command after \"--\", or a scenario with a flow, "

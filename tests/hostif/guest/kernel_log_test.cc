@@ -12,7 +12,7 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-class KernelLog : public testing::Test {
+class Console : public testing::Test {
  protected:
   void Print(std::initializer_list<std::string_view> messages) {
     for (const std::string_view message : messages) file_ << "[    1.500000] " << message << "\r\n";
@@ -23,19 +23,19 @@ class KernelLog : public testing::Test {
   std::ofstream file_{path_};
   std::vector<std::string> headlines_;
   std::vector<std::string> trace_;
-  OopsWatch watch_{path_, [this](const std::string& headline, const auto& trace) {
+  OopsWatch watch_{{path_}, [this](const std::string& headline, const auto& trace) {
                      headlines_.push_back(headline);
                      trace_ = trace;
                    }};
 };
 
-TEST_F(KernelLog, WordsInsideAMessageAreNoReport) {
+TEST_F(Console, WordsInsideAMessageAreNoReport) {
   Print({"RETBleed: WARNING: Spectre v2 mitigation leaves CPU vulnerable", "DEBUG: BUG: none"});
   watch_.Read(/*final=*/true);
   EXPECT_THAT(headlines_, IsEmpty());
 }
 
-TEST_F(KernelLog, AWarningComesWithItsTraceAndWithoutRegisters) {
+TEST_F(Console, AWarningComesWithItsTraceAndWithoutRegisters) {
   Print({"WARNING: CPU: 0 PID: 1 at x.c:3 probe+0x1/0x2", "RAX: 0",
          "Call Trace:", " ? guess+0x1/0x2", " caller+0x1/0x2",
          "---[ end trace 0000000000000000 ]---", "eth0: link up"});
@@ -44,7 +44,7 @@ TEST_F(KernelLog, AWarningComesWithItsTraceAndWithoutRegisters) {
   EXPECT_THAT(trace_, ElementsAre("Call Trace:", " caller+0x1/0x2"));
 }
 
-TEST_F(KernelLog, AReportWithNoEndIsGivenOnceTheLogStandsStill) {
+TEST_F(Console, AReportWithNoEndIsGivenOnceTheLogStandsStill) {
   file_ << "[    1.000000][    T1] WARNING: possible circular " << std::flush;
   watch_.Read(/*final=*/false);
   file_ << "locking dependency detected\r\n" << std::flush;
@@ -54,7 +54,7 @@ TEST_F(KernelLog, AReportWithNoEndIsGivenOnceTheLogStandsStill) {
   EXPECT_THAT(headlines_, ElementsAre("WARNING: possible circular locking dependency detected"));
 }
 
-TEST_F(KernelLog, ALongReportIsCut) {
+TEST_F(Console, ALongReportIsCut) {
   Print({"BUG: KASAN: slab-use-after-free in probe+0x1/0x2"});
   for (int i = 0; i < 100; ++i) Print({" frame+0x1/0x2"});
   watch_.Read(/*final=*/true);
@@ -62,11 +62,20 @@ TEST_F(KernelLog, ALongReportIsCut) {
   EXPECT_EQ(trace_.size(), OopsWatch::kMostLines);
 }
 
-TEST_F(KernelLog, ThePanicAfterAnOopsIsNoSecondReport) {
+TEST_F(Console, ThePanicAfterAnOopsIsNoSecondReport) {
   Print({"BUG: kernel NULL pointer dereference, address: 0", "Oops: Oops: 0002 [#1]",
          "---[ end trace 0 ]---", "Kernel panic - not syncing: Fatal exception"});
   watch_.Read(/*final=*/true);
   EXPECT_THAT(headlines_, ElementsAre("BUG: kernel NULL pointer dereference, address: 0"));
+}
+
+TEST_F(Console, AnEarlierBootsPanicIsNotThisOnesEnding) {
+  Print({"Kernel panic - not syncing: first"});
+  EXPECT_FALSE(KernelLog{path_}.EndsInRestart());
+  const KernelLog second = KernelLog::FromItsEnd(path_);
+  EXPECT_THAT(second.Ending(), IsEmpty());
+  Print({"reboot: Restarting system", "reboot: machine restart"});
+  EXPECT_TRUE(second.EndsInRestart());
 }
 
 }  // namespace

@@ -25,6 +25,18 @@ TEST(Candidates, EveryKindOfFaultComesBeforeAnyKindComesTwice) {
                             send + "nth: 9 } drop {}", send + "nth: 9 } " + pull}));
 }
 
+TEST(Candidates, EachCommandOfAProbeFailsOnceAndEveryNameComesEarly) {
+  const auto failing = [](const std::string& name, int nth) {
+    return R"(from_power_on: true command { host: "a" name: ")" + name +
+           "\" nth: " + std::to_string(nth) + " } fail_command {}";
+  };
+  EXPECT_EQ(ProbeFaults({{.host = "a", .command = "CREATE_EQ", .count = 3},
+                         {.host = "a", .command = "INIT_HCA", .count = 1},
+                         {.host = "a", .packet = "UD_SEND_ONLY", .count = 2}}),
+            (Faults{failing("CREATE_EQ", 1), failing("INIT_HCA", 1), failing("CREATE_EQ", 2),
+                    failing("CREATE_EQ", 3)}));
+}
+
 TEST(Candidates, MixturesDifferAndFollowFromTheSeed) {
   const Faults pool{"a", "b", "c", "d", "e", "f"};
   const std::vector<Faults> mixtures = Mixtures(pool, 12, 7);
