@@ -24,6 +24,7 @@ bool DatagramSender::Produce() {
   if (message == nullptr) return true;
   SendQueue& queue = message->qp->sends();
   Fetched data = queue.Gather(*message, 0, message->length);
+  if (message->qp->abandoned()) return true;
   if (data.ok()) {
     net::FramePtr frame = NewRequest(card_.config, peer, RandomPath(card_.random),
                                      net::Service::kUd, *message, message->length);

@@ -156,6 +156,7 @@ Fetched ServeRead(Card& card, const net::Frame& packet) {
   if (!qp.ok()) return qp.error();
   Fetched data =
       ReadMemory(**qp, Access::kRemoteRead, RangeOf(packet.transport), srd.offset, srd.part_length);
+  if ((*qp)->abandoned()) return card.Report(cause::kQpHasFailed);
   if (data.ok()) card.counters.Add(Counter::kRdmaReadRespBytes, data->size());
   return data;
 }

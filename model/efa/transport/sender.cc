@@ -87,6 +87,8 @@ bool Sender::SendNew() {
 
   const bool read = message->operation == Operation::kRead;
   Fetched data = read ? Payload() : message->qp->sends().Gather(*message, offset, size);
+  // The read itself may have found the program gone, and its data with it.
+  if (message->qp->abandoned()) return true;
   if (!data.ok()) {
     Fail(ready_.Pop(), data.error()->completion);
     return true;

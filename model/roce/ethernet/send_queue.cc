@@ -78,6 +78,7 @@ const Cause* EthernetSendQueue::Prepare(const SendWqe& wqe) {
   }
   const Fetched data = list.Gather(*this, 0, static_cast<uint32_t>(list.length()));
   if (!data.ok()) return data.error();
+  if (abandoned()) return nullptr;
   std::vector<uint8_t> packet(length);
   CopyBytes(segment.subspan(EthernetSegment::kInlineOffset, inline_bytes), packet);
   data->CopyTo(ByteSpan(packet).subspan(inline_bytes));

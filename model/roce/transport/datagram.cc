@@ -77,6 +77,7 @@ const Cause* Datagram::SendPacket(const WorkRequest& request) {
   if (const Cause* failure = CheckPath(qp_, path, cause::kBadAddressVector)) return failure;
   Fetched data = request.data.Gather(qp_, 0, request.length);
   if (!data.ok()) return data.error();
+  if (qp_.abandoned()) return nullptr;
   if (request.data.inline_length() < request.length) {
     ready = card_.link().ReadFromHost(request.length) + (ready - card_.now());
   }

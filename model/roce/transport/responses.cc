@@ -107,6 +107,8 @@ bool Responses::SendData(Owed& owed) {
         on_failure_(number, *run.error());
         return false;
       }
+      // The read itself may have found the program gone, and its data with it.
+      if (qp_.abandoned()) return false;
       run_ = std::move(*run);
     }
     packet->payload = run_.Slice(0, mtu);

@@ -218,6 +218,32 @@ TEST_F(Srd, MessageOutlivesItsAhAndANewAhStartsAfresh) {
   EXPECT_EQ(b.count(Counter::kRxDuplicates), 0);
 }
 
+// What a host gives for the memory of a program that has died is not that program's data.
+void DieAtTheNextRead(Node& node, QpNumber qp) {
+  node.nic.function().dma().refusal_fault().Add([&node, qp](const pci::DmaAccess& access) {
+    if (access.payload && !access.write) node.nic.Abandon(qp);
+    return std::optional<Strike>();
+  });
+}
+
+TEST_F(Srd, NothingIsSentOfWhatWasReadAsItsProgramDied) {
+  driver::EfaQueuePair datagrams(a.context, QpType::kUd, 16, 0);
+  Await(simulation, [&](EfaCallback done) { datagrams.Create(a.cq, kQkey, 0, done); });
+  DieAtTheNextRead(a, a.qp.number());
+  a.Post({}, {a.Over(a.Allocate(100))});
+  EXPECT_FALSE(a.Next());
+  DieAtTheNextRead(a, datagrams.number());
+  datagrams.Post(driver::Encode({.ah = a.ah, .segments = std::array{a.Over(a.Allocate(100))}}));
+  EXPECT_FALSE(a.Next());
+  EXPECT_EQ(a.nic.port().statistics().tx_bytes, 0);
+}
+
+TEST_F(Srd, ReadFailsIfItsTargetDiesAsItIsServed) {
+  DieAtTheNextRead(b, b.qp.number());
+  a.Post({.operation = kRead, .remote_address = AddressOf(b.Allocate(8))}, {a.Over(a.Allocate(8))});
+  EXPECT_NE(a.NextStatus(), kOk);
+}
+
 TEST_F(Srd, DatagramHasFortyBytesBeforeItAndIsLostWithoutAReceive) {
   driver::EfaQueuePair from(a.context, QpType::kUd, 16, 0);
   driver::EfaQueuePair to(b.context, QpType::kUd, 0, 16);

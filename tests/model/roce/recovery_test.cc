@@ -324,5 +324,23 @@ TEST(Requester, ReadResponseOfTheWrongLengthIsABadResponse) {
   EXPECT_EQ(rig.Findings(), "mtu-mismatch");
 }
 
+// What a host gives for the memory of a program that has died is not that program's data.
+TEST(DeadProgram, NothingIsSentOfWhatWasReadAsItDied) {
+  for (const bool datagram : {false, true}) {
+    Rig rig;
+    auto [client, server] = rig.Connect();
+    End& sender = rig.Create(rig.b, {.type = QpType::kUd, .send_depth = 4});
+    sender.Connect({.qkey = 1, .mtu = 1024});
+    rig.b.nic.function().dma().refusal_fault().Add([&](const pci::DmaAccess& access) {
+      if (access.payload) rig.b.nic.Abandon((datagram ? sender : server).qp.number());
+      return std::optional<Strike>();
+    });
+    datagram ? sender.SendTo({rig.b.PathTo(rig.a), net::kGsiQp, 1}, rig.b.Register(100))
+             : client.Read(rig.a.Register(100), rig.b.Register(100));
+    EXPECT_EQ(rig.Findings(), datagram ? "" : "retries-exhausted");
+    EXPECT_EQ(rig.b.Sent(), "");
+  }
+}
+
 }  // namespace
 }  // namespace weft::roce
