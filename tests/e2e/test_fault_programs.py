@@ -71,3 +71,10 @@ def test_program_sleeps_on(weft, fault):
 def test_lost_interrupts_do_not_hinder_a_program_that_polls(weft):
     fault = 'duration: "1000s" lose_interrupt { host: "a" }'
     weft("run", "--fault", fault, *PINGPONG[:-1]).expect()
+
+
+@pytest.mark.parametrize("device", ["roce", "efa"])
+def test_a_card_that_was_long_out_of_its_slot_comes_back(weft, device):
+    weft("run", "--device", device, "--clock", "virtual", "--timeout", "30s",
+         "--fault", 'duration: "5s" remove_device { host: "a" }',
+         "--", "sh", "-ec", "sleep 4; ibv_devinfo && exit 9; sleep 4; ibv_devinfo").expect()

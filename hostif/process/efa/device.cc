@@ -13,6 +13,9 @@ namespace {
 
 using model::Capabilities;
 
+// How often an empty slot is looked at.
+constexpr double kHotplugSeconds = 1;
+
 verbs::Identity IdentityOf(model::Nic& nic, uint32_t index) {
   return {.name = fmt::format("efa_{}", index),
           .place = nic.name(),
@@ -47,8 +50,14 @@ Device::Device(Kernel& kernel, model::Nic& nic, uint32_t index)
     : verbs::Device(kernel, IdentityOf(nic, index)),
       nic_(nic),
       rings_(kernel.memory, kernel.announce),
-      driver_(kernel.simulation, nic, &rings_) {
-  nic.OnFailure([this] { Vanish(); });
+      driver_(kernel.simulation, nic, &rings_),
+      hotplug_(kernel.simulation, [this] {
+        nic_.function().removed() ? hotplug_.After(Seconds(kHotplugSeconds)) : Start([] {});
+      }) {
+  nic.OnFailure([this] {
+    Vanish();
+    if (nic_.function().removed()) hotplug_.After(Seconds(kHotplugSeconds));
+  });
 }
 
 void Device::Start(std::function<void()> probed) {

@@ -10,7 +10,7 @@ namespace weft::process::efa {
 namespace model = ::weft::efa;
 
 // It has no network interface, no connection manager and no port events. Nor does its driver
-// recover from a fatal error.
+// recover from a fatal error, but one that returns to its slot is probed again.
 class Device : public verbs::Device {
  public:
   // What Linux makes of a command that is not answered, and of one that fails.
@@ -36,6 +36,7 @@ class Device : public verbs::Device {
   model::Nic& nic_;
   RingBus rings_;
   driver::EfaDriver driver_;
+  Timer hotplug_;
 };
 
 }  // namespace weft::process::efa

@@ -106,7 +106,9 @@ Device::Device(Kernel& kernel, roce::Nic& nic, const Interface& interface, uint3
             handlers().mad(
                 {mad.bytes, mad.source, {mad.destination, TypeOf(mad.version)}, mad.traffic_class});
           }),
-      recovery_(kernel.simulation, [this] { Start([] {}); }) {
+      recovery_(kernel.simulation, [this] {
+        nic_.function().removed() ? recovery_.After(Seconds(kRecoverySeconds)) : Start([] {});
+      }) {
   ListenToCard();
 }
 
