@@ -30,6 +30,12 @@ class FreshContext {
   sc_core::sc_simcontext context_;
 };
 
+// A simulation that is made inside a module is part of someone's platform, and joins its kernel.
+bool InsideModule() {
+  return sc_core::sc_curr_simcontext != nullptr &&
+         sc_core::sc_curr_simcontext->hierarchy_curr() != nullptr;
+}
+
 // The one SystemC process behind all timers.
 class CalendarModule : public sc_core::sc_module {
  public:
@@ -61,7 +67,8 @@ class Simulation::Kernel {
  public:
   explicit Kernel(const Time*& now) : module("calendar", now) {}
 
-  FreshContext context;
+  std::unique_ptr<FreshContext> context =
+      InsideModule() ? nullptr : std::make_unique<FreshContext>();
   CalendarModule module;
   bool interrupted = false;
 };

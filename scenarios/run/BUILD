@@ -29,12 +29,29 @@ cc_library(
 )
 
 cc_library(
+    name = "world",
+    srcs = [
+        "cloud.cc",
+        "world.cc",
+    ],
+    hdrs = [
+        "cloud.h",
+        "world.h",
+    ],
+    deps = [
+        "//fabric",
+        "//hostif/simulated",
+        "//model/ethernet",
+        "//scenarios/faults",
+        "//scenarios/plan",
+    ],
+)
+
+cc_library(
     name = "run",
     srcs = [
         "activity.cc",
         "activity.h",
-        "cloud.cc",
-        "cloud.h",
         "desk.cc",
         "desk.h",
         "doors.cc",
@@ -55,8 +72,6 @@ cc_library(
         "virtual_clock.h",
         "waits.cc",
         "waits.h",
-        "world.cc",
-        "world.h",
     ],
     hdrs = ["run.h"],
     data = ["//scenarios/library/mistakes:weft-mistake"],
@@ -64,6 +79,7 @@ cc_library(
         ":clock",
         ":console",
         ":verdict",
+        ":world",
         "//fabric",
         "//hostif/ethernet",
         

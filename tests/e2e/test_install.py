@@ -39,7 +39,8 @@ def test_an_installation_can_be_moved_and_run_by_anyone(place):
         done = tool("install", "--prefix", place / "first")
         assert done.returncode == 0, done.stderr
     prefix = (place / "first").rename(place / "moved")
-    assert not [path for path in prefix.rglob("*") if path.is_symlink() or path.name[0] == "."]
+    assert not [path for path in prefix.rglob("*")
+                if prefix not in path.resolve().parents or path.name[0] == "."]
     assert "1000 iters" in as_a_stranger(prefix, "weft run --pair -- ibv_rc_pingpong -g 3")
     assert "OK" in as_a_stranger(prefix, "weft run lost-packet")
     assert r"\-\-log\-match" in as_a_stranger(prefix, "zcat share/man/man1/weft.1.gz")
@@ -55,6 +56,31 @@ def test_an_installation_can_be_moved_and_run_by_anyone(place):
     assert completions("ctl", "c") == ["counters", "clear"]
     assert {"back-to-back", "bin"} < set(completions("run", "b"))
     assert "ibv_devinfo" in completions("run", "--", "ibv_dev")
+
+
+@pytest.fixture(scope="module")
+def installed():
+    with tempfile.TemporaryDirectory(prefix="installed-", dir="/tmp") as name:
+        os.chmod(name, 0o755)
+        done = tool("install", "--prefix", name)
+        assert done.returncode == 0, done.stderr
+        yield pathlib.Path(name)
+
+
+@pytest.mark.parametrize("compiler", [
+    "g++ -fsanitize=leak", pytest.param("clang++-19 -std=c++20", marks=pytest.mark.full)])
+@pytest.mark.parametrize("example, package, lines", [
+    ("driver_test", "weft", ["ok: it copies", "ok: the driver sees an error",
+                             "dma-refused: a/ioat0 cannot read 18 bytes"]),
+    ("platform", "weft-systemc", ["found efa11d0f", "ALLOC_PD: status 0, phase 1"])])
+def test_the_librarys_examples_build_and_run(installed, compiler, example, package, lines):
+    output = as_a_stranger(installed, f"""
+        export PKG_CONFIG_PATH={installed}/lib/pkgconfig
+        cd "$(mktemp -d)"; trap 'rm -r "$PWD"' EXIT
+        {compiler} -Wall -Wextra -Werror {installed}/share/doc/weft/examples/{example}.cc \\
+            $(pkg-config --cflags --libs {package})
+        ./a.out""")
+    assert all(line in output for line in lines), output
 
 
 @pytest.mark.full
