@@ -9,8 +9,9 @@ import tempfile
 import time
 from typing import Any
 
+ROOT = pathlib.Path(__file__).resolve().parents[1]
 # $WEFT_BINARY names a build other than this tree's.
-WEFT = os.environ.get("WEFT_BINARY") or str(pathlib.Path(__file__).resolve().parents[1] / "weft")
+WEFT = os.environ.get("WEFT_BINARY") or str(ROOT / "weft")
 
 
 @dataclasses.dataclass
@@ -41,6 +42,15 @@ def run(*command: str, text: str = "", directory: str | None = None) -> Ended:
                              f"status {child.returncode}")
         return Ended(output.read(), seconds, usage.ru_utime + usage.ru_stime,
                      usage.ru_maxrss / 1024)
+
+
+def built(path: str) -> str:
+    """A program of this tree, by its path. It is built, unless $WEFT_BAZEL_BIN says where it is."""
+    directory = os.environ.get("WEFT_BAZEL_BIN")
+    if not directory:
+        run("bazel", "build", f"//{os.path.dirname(path)}", directory=str(ROOT))
+        directory = run("bazel", "info", "bazel-bin", directory=str(ROOT)).output.splitlines()[-1]
+    return f"{directory}/{path}"
 
 
 def report(scenario: str) -> Any:
