@@ -1,11 +1,13 @@
 #include "fabric/capture.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
 #include <bit>
 #include <cerrno>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "model/net/wire.h"
@@ -23,11 +25,13 @@ constexpr uint16_t kInterfaceNameOption = 2;
 constexpr uint16_t kTimeResolutionOption = 9;
 constexpr std::array<uint8_t, 1> kNanoseconds{9};
 
+constexpr size_t kBytesAtOnce = 16 << 10;
+
 }  // namespace
 
 Capture::Capture(std::string path, uint32_t snap_length)
     : path_(std::move(path)), snap_length_(snap_length), file_(std::fopen(path_.c_str(), "wbe")) {
-  if (file_ == nullptr) Fail();
+  if (file_ == nullptr || std::setvbuf(file_.get(), nullptr, _IONBF, 0) != 0) Fail();
   BeginBlock(kSectionHeaderBlock);
   Append(kByteOrderMagic);
   Append(uint16_t{1});  // Version 1.0.
@@ -66,18 +70,19 @@ void Capture::Write(uint32_t interface, const Time& when, const net::Frame& fram
 void Capture::Close() {
   // libpcap refuses a file without an interface.
   if (interfaces_ == 0) AddInterface("none");
+  Flush();
   if (file_ != nullptr && std::fclose(file_.release()) != 0) Fail();
 }
 
 template <typename T>
 void Capture::Append(T number) {
   const auto bytes = std::bit_cast<std::array<uint8_t, sizeof(T)>>(number);
-  block_.insert(block_.end(), bytes.begin(), bytes.end());
+  pending_.insert(pending_.end(), bytes.begin(), bytes.end());
 }
 
 void Capture::AppendPadded(ByteView bytes) {
-  block_.insert(block_.end(), bytes.begin(), bytes.end());
-  block_.resize((block_.size() + 3) / 4 * 4);
+  pending_.insert(pending_.end(), bytes.begin(), bytes.end());
+  pending_.resize((pending_.size() + 3) / 4 * 4);
 }
 
 void Capture::AppendOption(uint16_t code, ByteView value) {
@@ -88,21 +93,31 @@ void Capture::AppendOption(uint16_t code, ByteView value) {
 }
 
 void Capture::BeginBlock(uint32_t type) {
-  block_.clear();
+  block_ = pending_.size();
   Append(type);
   Append(uint32_t{0});
 }
 
 // A block's length stands after its type, and again at its end.
 void Capture::EndBlock() {
-  const auto length = static_cast<uint32_t>(block_.size() + sizeof(uint32_t));
+  const auto length = static_cast<uint32_t>(pending_.size() - block_ + sizeof(uint32_t));
   Append(length);
-  std::memcpy(&block_[sizeof(uint32_t)], &length, sizeof(length));
-  if (file_ != nullptr && std::fwrite(block_.data(), length, 1, file_.get()) != 1) Fail();
+  std::memcpy(&pending_[block_ + sizeof(uint32_t)], &length, sizeof(length));
+  if (pending_.size() >= kBytesAtOnce) Flush();
+}
+
+void Capture::Flush() {
+  if (file_ != nullptr && !pending_.empty() &&
+      std::fwrite(pending_.data(), pending_.size(), 1, file_.get()) != 1) {
+    Fail();
+  }
+  written_ += std::ssize(pending_);
+  pending_.clear();
 }
 
 void Capture::Fail() {
   error_ = fmt::format("cannot write the capture {}: {}", path_, std::strerror(errno));
+  if (file_ != nullptr) std::ignore = ftruncate(fileno(file_.get()), written_);
   file_.reset();
 }
 

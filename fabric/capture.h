@@ -26,7 +26,7 @@ class Capture {
   void Write(uint32_t interface, const Time& when, const net::Frame& frame);
   void Close();
 
-  // The first failure. Nothing is written after it.
+  // The first failure. Nothing is written after it, and the file ends with a whole block.
   const std::optional<std::string>& error() const { return error_; }
 
  private:
@@ -41,6 +41,7 @@ class Capture {
   void AppendOption(uint16_t code, ByteView value);
   void BeginBlock(uint32_t type);
   void EndBlock();
+  void Flush();
   void Fail();
 
   std::string path_;
@@ -48,7 +49,10 @@ class Capture {
   std::unique_ptr<std::FILE, CloseFile> file_;
   std::optional<std::string> error_;
   uint32_t interfaces_ = 0;
-  std::vector<uint8_t> block_;
+  // Whole blocks that are not written yet, and from `block_` on the one that is being made.
+  std::vector<uint8_t> pending_;
+  size_t block_ = 0;
+  int64_t written_ = 0;
   std::vector<uint8_t> image_;
 };
 

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <filesystem>
 #include <optional>
@@ -23,6 +24,7 @@
 #include "hostif/machine/child_process.h"
 #include "hostif/machine/files.h"
 #include "hostif/machine/output_pipe.h"
+#include "hostif/machine/room.h"
 #include "hostif/vfio_user/server.h"
 #include "model/pci/function.h"
 
@@ -195,6 +197,9 @@ class Guest : public machine::Machine {
   void WatchLog() {
     log_alarm_.Set(kLogInterval, [this] {
       ReadLog(/*final=*/false);
+      // QEMU would drop the lines in silence, an oops among them.
+      if (const int error = machine::KeepRoomToGrow(plan_.kernel_log))
+        return Die(fmt::format("cannot write {}: {}.", plan_.kernel_log, strerror(error)));
       WatchLog();
     });
   }

@@ -44,6 +44,12 @@ cc_library(
 cc_library(
     name = "files",
     srcs = ["files.cc"],
-    hdrs = ["files.h"],
-    deps = ["//tools/bazel/system:absl_status"],
+    hdrs = [
+        "files.h",
+        "room.h",
+    ],
+    deps = [
+        ":posix",
+        "//tools/bazel/system:absl_status",
+    ],
 )

@@ -110,8 +110,9 @@ int Explorer::Run() {
   if (singles && ranks_.rank() == 0) {
     DropRepeats();
     Write("explore.json", AsJson(result_));
-    control::WriteAll(STDOUT_FILENO, Summary());
+    if (const auto problem = PrintResult(Summary())) Fail(kStatusWeftFailed, *problem);
   }
+  if (trials_.problem()) Fail(kStatusWeftFailed, *trials_.problem());
   if (trials_.signal() != 0) return machine::StatusOfSignal(trials_.signal());
   // A launcher ends the whole job at the first rank that fails, so only the last to end may.
   if (ranks_.rank() != 0) return failure_ == kStatusWeftFailed ? kStatusWeftFailed : 0;

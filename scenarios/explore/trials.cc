@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -30,6 +31,13 @@ std::string EndOfFile(const std::string& path) {
   std::ifstream file(path, std::ios::binary | std::ios::ate);
   file.seekg(std::max<std::streamoff>(0, std::streamoff(file.tellg()) - kMostBytes));
   return {std::istreambuf_iterator<char>(file), {}};
+}
+
+// A run on a full disk may not even have had room to say so.
+std::optional<std::string> LackOfRoom(const std::string& scratch, const Trial& trial) {
+  const char* full = strerror(ENOSPC);
+  if (trial.log.find(full) == std::string::npos) return ReplaceFile(scratch + "/room", "?");
+  return fmt::format("a run could not write its files in {}: {}", scratch, full);
 }
 
 // Zero unless the status is that of a signal.
@@ -130,9 +138,12 @@ std::string Trials::DirectoryOf(size_t index) const {
   return fmt::format("{}/{}", scratch_, index);
 }
 
-pid_t Trials::Start(const Trial& trial, const std::string& directory) const {
+pid_t Trials::Start(const Trial& trial, const std::string& directory) {
   const std::string path = directory + "/scenario.txtpb";
-  if (MakeOutputDirectory(directory) || ReplaceFile(path, ScenarioOf(trial))) return -1;
+  std::error_code ignored;
+  std::filesystem::create_directory(directory, ignored);
+  if (!problem_) problem_ = ReplaceFile(path, ScenarioOf(trial));
+  if (problem_) return -1;
   const machine::Descriptor log(
       open((directory + "/log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   machine::Command command{.arguments = Arguments(path),
@@ -175,6 +186,7 @@ std::vector<Trial> Trials::Run(const std::vector<Faults>& sets,
       Trial& trial = trials[run.index];
       trial.took = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - run.start);
       Judge(DirectoryOf(run.index), trial);
+      if (trial.verdict == Verdict::kNotRun && !problem_) problem_ = LackOfRoom(scratch_, trial);
       std::error_code ignored;
       std::filesystem::remove_all(DirectoryOf(run.index), ignored);
       run.pid = -1;

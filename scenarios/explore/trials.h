@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,6 +48,9 @@ class Trials {
   bool Pause();
   int signal() const { return signal_; }
 
+  // What first kept a run's files from being written. No run is started after it.
+  const std::optional<std::string>& problem() const { return problem_; }
+
   std::string ScenarioOf(const Trial& trial) const;
   // What follows the program's name in the command that runs such a scenario.
   std::vector<std::string> Arguments(const std::string& path) const;
@@ -62,13 +66,14 @@ class Trials {
     std::chrono::steady_clock::time_point start;
   };
 
-  pid_t Start(const Trial& trial, const std::string& directory) const;
+  pid_t Start(const Trial& trial, const std::string& directory);
   std::string DirectoryOf(size_t index) const;
 
   const Exploration& exploration_;
   std::string scratch_;
   control::Signals signals_;
   int signal_ = 0;
+  std::optional<std::string> problem_;
 };
 
 }  // namespace weft::scenarios::explore

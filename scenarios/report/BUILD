@@ -32,6 +32,7 @@ cc_library(
     ],
     deps = [
         ":outcome",
+        "//scenarios/control",
         "//scenarios/input:words",
         "//scenarios/schema:report",
     ],

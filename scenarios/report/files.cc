@@ -10,6 +10,8 @@
 #include <fstream>
 #include <iterator>
 
+#include "scenarios/control/channel.h"
+
 namespace weft::scenarios {
 
 std::optional<std::string> MakeOutputDirectory(const std::string& path) {
@@ -22,14 +24,33 @@ std::optional<std::string> MakeOutputDirectory(const std::string& path) {
 }
 
 std::optional<std::string> ReplaceFile(const std::string& path, std::string_view text) {
-  const std::string draft = fmt::format("{}.{}.part", path, getpid());
-  std::ofstream file(draft, std::ios::binary);
-  file << text;
-  file.close();
-  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return std::nullopt;
-  std::string problem = fmt::format("cannot write {}: {}", path, strerror(errno));
-  unlink(draft.c_str());
-  return problem;
+  return ReplaceFiles({{path, std::string(text)}});
+}
+
+std::optional<std::string> ReplaceFiles(const Files& files) {
+  const auto draft = [](const std::string& path) {
+    return fmt::format("{}.{}.part", path, getpid());
+  };
+  const auto give_up = [&](const std::string& failed) {
+    std::string problem = fmt::format("cannot write {}: {}", failed, strerror(errno));
+    for (const auto& [path, text] : files) unlink(draft(path).c_str());
+    return problem;
+  };
+  for (const auto& [path, text] : files) {
+    std::ofstream file(draft(path), std::ios::binary);
+    file << text;
+    file.close();
+    if (!file) return give_up(path);
+  }
+  for (const auto& [path, text] : files) {
+    if (std::rename(draft(path).c_str(), path.c_str()) != 0) return give_up(path);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> PrintResult(std::string_view text) {
+  if (control::WriteAll(STDOUT_FILENO, text) || errno == EPIPE) return std::nullopt;
+  return fmt::format("cannot write to standard output: {}", strerror(errno));
 }
 
 std::string ContentsOf(const std::string& path) {

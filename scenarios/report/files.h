@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace weft::scenarios {
 
@@ -12,6 +14,12 @@ namespace weft::scenarios {
 std::optional<std::string> MakeOutputDirectory(const std::string& path);
 // A file that was there stays as it is unless all of the new one could be written.
 std::optional<std::string> ReplaceFile(const std::string& path, std::string_view text);
+
+// The same for files that belong together, by path: all are replaced, or none.
+using Files = std::vector<std::pair<std::string, std::string>>;
+std::optional<std::string> ReplaceFiles(const Files& files);
+// On standard output. A reader that has gone wants no more, which is no failure.
+std::optional<std::string> PrintResult(std::string_view text);
 
 // Empty if it cannot be read.
 std::string ContentsOf(const std::string& path);

@@ -9,6 +9,7 @@
 #include "hostif/vfio_user/server.h"
 #include "scenarios/control/channel.h"
 #include "scenarios/input/text.h"
+#include "scenarios/report/files.h"
 
 namespace weft::scenarios {
 namespace {
@@ -72,8 +73,7 @@ std::optional<std::string> OpenDoors(const Plan& plan, bool libvirt, Site& site)
   if (text.empty()) return std::nullopt;
   site.console.Say(fmt::format("to attach a VM of your own to a host, give {} 10.1 or later:",
                                libvirt ? "this to a libvirt domain with QEMU" : "QEMU"));
-  control::WriteAll(STDOUT_FILENO, text);
-  return std::nullopt;
+  return PrintResult(text);
 }
 
 }  // namespace weft::scenarios

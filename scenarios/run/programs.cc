@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <cstring>
 #include <filesystem>
 #include <utility>
 
@@ -249,6 +250,13 @@ void Programs::Stop(int signal) {
 void Programs::Finish(Outcome& outcome) {
   for (Entry* entry : started_) {
     if (entry->state == State::kRunning) OnExit(*entry, machine::StatusOfSignal(SIGKILL));
+    for (Relay& relay : entry->relays) {
+      relay.Flush();
+      if (relay.error() == 0) continue;
+      outcome.ended_by = Ending::kError;
+      outcome.complaints.push_back(fmt::format("cannot write the output of {}: {}",
+                                               entry->outcome.host, strerror(relay.error())));
+    }
     entry->relays.clear();
     outcome.commands.push_back(entry->outcome);
   }

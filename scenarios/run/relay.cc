@@ -76,7 +76,9 @@ bool Relay::PassOn() {
 
 // When nobody reads any more, the program finds that out as it would without the relay.
 void Relay::Write(std::string_view lines) {
-  if (!control::WriteAll(target_, lines)) Close();
+  if (control::WriteAll(target_, lines)) return;
+  if (errno != EPIPE && errno != EIO) error_ = errno;
+  Close();
 }
 
 void Relay::Close() {

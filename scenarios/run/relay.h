@@ -20,6 +20,9 @@ class Relay {
   // Passes on all that has been written, and ends an unfinished line.
   void Flush();
 
+  // The errno with which output was lost, though it had a reader. Zero if none was.
+  int error() const { return error_; }
+
  private:
   void Await();
   // False if nothing was waiting.
@@ -32,6 +35,7 @@ class Relay {
   machine::Pipe ends_;
   std::optional<machine::Watch> watch_;
   std::string unfinished_;
+  int error_ = 0;
 };
 
 }  // namespace weft::scenarios

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "hostif/guest/own_code.h"
-#include "scenarios/control/channel.h"
 #include "scenarios/report/files.h"
 #include "scenarios/report/formats.h"
 #include "scenarios/run/doors.h"
@@ -38,19 +37,23 @@ Problem Register(const Plan& plan, const RunOptions& options, Site& site) {
 }
 
 Problem WriteReports(const Outcome& outcome, const std::string& directory) {
-  if (Problem problem = ReplaceFile(directory + "/report.json", ReportJson(outcome)))
-    return problem;
-  if (Problem problem = ReplaceFile(directory + "/junit.xml", JunitXml(outcome))) return problem;
-  if (Problem problem = ReplaceFile(directory + "/flows.csv", FlowsCsv(outcome))) return problem;
-  if (Problem problem = ReplaceFile(directory + "/report.html", ReportHtml(outcome)))
-    return problem;
-  return outcome.trace.empty() ? std::nullopt
-                               : ReplaceFile(directory + "/trace.json", outcome.trace);
+  Files files;
+  files.emplace_back(directory + "/report.json", ReportJson(outcome));
+  files.emplace_back(directory + "/junit.xml", JunitXml(outcome));
+  files.emplace_back(directory + "/flows.csv", FlowsCsv(outcome));
+  files.emplace_back(directory + "/report.html", ReportHtml(outcome));
+  if (!outcome.trace.empty()) files.emplace_back(directory + "/trace.json", outcome.trace);
+  const Problem problem = ReplaceFiles(files);
+  return problem ? *problem + "; no report of this run is written" : problem;
 }
 
-void Tell(const Outcome& outcome, Console& console) {
+void Tell(Outcome& outcome, Console& console) {
   console.ClearProgress();
-  control::WriteAll(STDOUT_FILENO, FlowTable(outcome));
+  if (const Problem problem = PrintResult(FlowTable(outcome))) {
+    outcome.complaints.push_back(*problem);
+    outcome.ended_by = Ending::kError;
+    outcome.exit_status = kStatusWeftFailed;
+  }
   for (const ExpectationOutcome& expectation : outcome.expectations) {
     if (expectation.held) continue;
     console.Say(

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "hostif/machine/room.h"
 #include "scenarios/plan/catalog.h"
 #include "scenarios/run/virtual_clock.h"
 
@@ -292,6 +293,11 @@ void Session::Tick() {
   if (quiet_watch_ && !options_.serving && !ended_ && programs_.any_running()) WatchPrograms();
   findings_.Tick(world_.simulation().findings().all());
   if (const auto problem = log_ ? log_->Flush() : std::nullopt) End(Ending::kError, *problem);
+  if (const std::string capture = options_.out + "/capture.pcapng"; options_.capture) {
+    if (const int error = machine::KeepRoomToGrow(capture))
+      End(Ending::kError, fmt::format("cannot write the capture {}: {}", capture, strerror(error)));
+  }
+
   // Programs have the terminal to themselves.
   const bool shared = origin_ && (options_.serving || !plan_.programs.empty());
   if (!shared && WallClock::now() - made_ > 2 * kTick) site_.console.ShowProgress(Progress());

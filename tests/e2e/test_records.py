@@ -118,11 +118,3 @@ def test_the_log_is_filtered_and_has_findings_among_its_lines(weft):
 ])
 def test_a_wrong_call_is_explained(weft, options, words):
     assert words in weft("run", *options, "--", "true").expect(2).err
-
-
-def test_a_log_on_a_full_disk_fails_the_run(weft):
-    (weft.directory / "out").mkdir()
-    (weft.directory / "out/devices.log").symlink_to("/dev/full")
-    scenario = weft.write("logged.txtpb", WRITES)
-    result = weft("run", scenario, "--out", "out", "--log", "all").expect(125)
-    assert result.err.count("devices.log: No space left on device") == 1

@@ -15,6 +15,7 @@ cc_binary(
         "//scenarios/explore",
         "//scenarios/library",
         "//scenarios/plan",
+        "//scenarios/report",
         "//scenarios/run",
     ],
 )

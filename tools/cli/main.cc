@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <csignal>
 #include <exception>
 #include <filesystem>
 #include <new>
@@ -17,6 +18,7 @@
 #include "scenarios/input/quantity.h"
 #include "scenarios/library/library.h"
 #include "scenarios/plan/load.h"
+#include "scenarios/report/files.h"
 #include "scenarios/run/run.h"
 #include "tools/cli/invocation.h"
 #include "tools/cli/remote.h"
@@ -40,8 +42,8 @@ int Refuse(const scenarios::Mistakes& mistakes) {
 }
 
 int Print(std::string_view text) {
-  if (control::WriteAll(STDOUT_FILENO, text)) return 0;
-  return Fail(kStatusWeftFailed, "cannot write to standard output");
+  const auto problem = scenarios::PrintResult(text);
+  return problem ? Fail(kStatusWeftFailed, *problem) : 0;
 }
 
 int ShowLibrary(const std::optional<std::string>& name) {
@@ -288,6 +290,8 @@ void FillClosedStreams() {
 
 int Main(std::vector<std::string> arguments) try {
   FillClosedStreams();
+  // A file at its limit of size then fails as on a full disk. Programs inherit no handler.
+  signal(SIGXFSZ, [](int /*signal*/) {});
   const auto parsed = ParseArguments(std::move(arguments));
   if (const auto* help = std::get_if<Help>(&parsed)) return Print(help->text);
   if (const auto* wrong = std::get_if<WrongCall>(&parsed))

@@ -14,6 +14,7 @@
 #include "scenarios/control/protocol.h"
 #include "scenarios/control/registry.h"
 #include "scenarios/control/signals.h"
+#include "scenarios/report/files.h"
 #include "scenarios/report/outcome.h"
 #include "tools/cli/terminal.h"
 
@@ -100,7 +101,8 @@ int CallFabric(const Invocation& call) {
     return Fail(scenarios::kStatusWeftFailed, "the fabric ended without an answer");
   }
   const int status = atoi(reply->words[0].c_str());
-  control::WriteAll(STDOUT_FILENO, reply->words[1]);
+  if (const auto problem = scenarios::PrintResult(reply->words[1]))
+    return Fail(scenarios::kStatusWeftFailed, *problem);
   return reply->words[2].empty() ? status : Fail(status, reply->words[2]);
 }
 
