@@ -11,6 +11,10 @@ constexpr int kPreciseBits = 6;
 constexpr uint64_t kBucketsPerOctave = 1 << (kPreciseBits - 1);
 // A program that never lets its requests complete must not fill the memory.
 constexpr size_t kMostUnderWay = 1 << 16;
+// Nobody says when a queue has gone. Among more than so many, one is forgotten after such a
+// silence.
+constexpr size_t kFewQueues = 64;
+constexpr double kSilenceSeconds = 30;
 
 size_t BucketOf(uint64_t value) {
   const int cut = std::max(0, static_cast<int>(std::bit_width(value)) - kPreciseBits);
@@ -40,9 +44,29 @@ Requests::Flight* Requests::Find(Queue& queue, uint64_t request) {
   return flight.life.number == request && !flight.ended ? &flight : nullptr;
 }
 
+Requests::Queue& Requests::QueueOf(const Key& key, const Time& now) {
+  if (const auto place = places_.find(key); place != places_.end()) return queues_[place->second];
+  if (queues_.size() >= std::max(forget_at_, kFewQueues)) ForgetSilentQueues(now);
+  places_[key] = queues_.size();
+  return queues_.emplace_back(Queue{.key = key});
+}
+
+void Requests::ForgetSilentQueues(const Time& now) {
+  places_.clear();
+  for (Queue& queue : std::exchange(queues_, {})) {
+    if (now - queue.last_step >= Seconds(kSilenceSeconds)) {
+      Abandon(queue, now);
+    } else {
+      places_[queue.key] = queues_.size();
+      queues_.push_back(std::move(queue));
+    }
+  }
+  forget_at_ = 2 * queues_.size();
+}
+
 void Requests::OnStep(std::string_view device, const WorkStep& step, const Time& now) {
-  const auto [place, added] = places_.try_emplace({device.data(), step.queue}, queues_.size());
-  Queue& queue = added ? queues_.emplace_back() : queues_[place->second];
+  Queue& queue = QueueOf({device.data(), step.queue}, now);
+  queue.last_step = now;
   switch (step.stage) {
     case WorkStep::Stage::kPosted:
       if (step.request <= queue.posted || queue.posts.size() == kMostUnderWay) Abandon(queue, now);
@@ -96,7 +120,7 @@ void Requests::Abandon(Queue& queue, const Time& now) {
   for (size_t i = 0; i < queue.flights.size(); ++i) {
     if (!queue.flights[i].ended) End(queue.flights[i], kUnfinished, now, now);
   }
-  queue = {};
+  queue = {.key = queue.key, .last_step = now};
 }
 
 std::vector<LatencyCurve> Requests::Finish(const Time& now) {

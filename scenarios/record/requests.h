@@ -54,7 +54,10 @@ class Requests {
     RequestLife life;
     bool ended = false;
   };
+  using Key = std::pair<const void*, uint32_t>;  // The device, and the queue's number.
   struct Queue {
+    Key key;
+    Time last_step;
     uint64_t posted = 0;
     Fifo<Mark> posts;
     Fifo<Mark> fetches;
@@ -65,11 +68,14 @@ class Requests {
   static Flight* Find(Queue& queue, uint64_t request);
   void End(Flight& flight, std::string_view failure, const Time& now, const Time& visible);
   void Abandon(Queue& queue, const Time& now);
+  Queue& QueueOf(const Key& key, const Time& now);
+  void ForgetSilentQueues(const Time& now);
 
   std::function<void(const RequestLife&)> on_end_;
   // In the order of their first requests, so that a trace repeats.
   std::vector<Queue> queues_;
-  absl::flat_hash_map<std::pair<const void*, uint32_t>, size_t> places_;
+  absl::flat_hash_map<Key, size_t> places_;
+  size_t forget_at_ = 0;
   // Of successes, by operation.
   std::map<std::string_view, std::vector<uint64_t>> histograms_;
 };

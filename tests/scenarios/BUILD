@@ -8,6 +8,7 @@ cc_test(
     deps = [
         "//scenarios/control",
         "//scenarios/plan",
+        "//scenarios/record",
         "//scenarios/report",
         "//scenarios/run:clock",
         "//scenarios/run:verdict",
