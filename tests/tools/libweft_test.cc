@@ -5,11 +5,14 @@
 #include <weft/platform.h>
 
 #include <array>
+#include <functional>
 #include <iostream>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "model/core/simulation.h"
+#include "model/ntb/layout.h"
 #include "model/pci/module.h"
 
 namespace weft::api {
@@ -85,22 +88,27 @@ TEST(Bench, ADeviceReachesOnlyWhatItsOwnHostHasMapped) {
   EXPECT_EQ(bench.findings()[0].count, 3);
 }
 
-TEST(Bench, ACablesLinkTrainsAndAFaultPullsIt) {
-  constexpr uint64_t kControl = 0x58;
-  constexpr uint64_t kDoorbellMask = 0x62;
-  constexpr uint64_t kLinkStatus = 0x1a2;
+TEST(Bench, ACableCarriesAScratchpadUntilAFaultPullsIt) {
+  using ntb::Mmio;
   Bench bench(Model::kNtb);
   EXPECT_EQ(bench.devices(), (Names{"a/ntb0", "a/ioat0", "b/ntb0", "b/ioat0"}));
   Device& b = bench.device("b/ntb0");
   for (Device* bridge : {&bench.device("a/ntb0"), &b}) {
     bridge->Enable();
-    bridge->Write<uint16_t>(Space::kBar0, kDoorbellMask, 0);
-    bridge->Write<uint32_t>(Space::kBar0, kControl, 0);
+    bridge->Write<uint16_t>(Space::kBar0, Mmio::kPdbMsk, 0);
+    bridge->Write<uint16_t>(Space::kBar0, Mmio::kSpciCmd, 6);
+    bridge->Write<uint32_t>(Space::kBar0, Mmio::kNtbCntl, 0);
   }
-  const auto up = [&b] { return (b.Read<uint16_t>(Space::kConfig, kLinkStatus) & 1 << 13) != 0; };
+  const auto up = [&b] {
+    return (b.Read<uint16_t>(Space::kConfig, ntb::Config::kLinkStatus) & 1 << 13) != 0;
+  };
   ASSERT_TRUE(bench.RunUntil(up, 1s));
   bench.RunFor(1us);
   EXPECT_EQ(b.TakeInterrupts(), std::vector<uint32_t>{3});
+  bench.device("a/ntb0").Write<uint32_t>(Space::kBar0, Mmio::kB2bSpad, 0xfeed);
+  bench.RunFor(1us);
+  EXPECT_EQ(b.Read<uint32_t>(Space::kBar0, Mmio::kSpad), 0xfeed);
+  EXPECT_EQ(KindsOf(bench), Names{});
   bench.Inject(R"(link_down { between: ["a", "b"] })");
   EXPECT_FALSE(up());
   bench.ClearFaults();
