@@ -1,5 +1,8 @@
 #include "scenarios/run/desk.h"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
@@ -126,6 +129,9 @@ std::optional<Desk::Reply> Desk::RunProgram(Place client, const control::Message
       command.environment.push_back(words[i]);
     }
   }
+  // A guest's input is read by this process, which a shell would stop for that if the terminal were
+  // its own and it ran in the background. A session's leader would hang the terminal up.
+  if (getsid(0) != getpid() && isatty(command.input) != 0) ioctl(command.input, TIOCNOTTY);
   const auto on_exit = [this, client](int status) { Dismiss(client, {.status = status}); };
   client->program = machines_.Run(*host, std::move(command), {.on_exit = on_exit});
   return std::nullopt;

@@ -25,13 +25,13 @@ MISTAKE = "/sys/module/dummy/parameters/mistake"
 class Terminal:
     """A weft on a terminal of 30 rows and 100 columns."""
 
-    def __init__(self, weft, *arguments):
+    def __init__(self, weft, *arguments, program=None):
         self.master, self.slave = pty.openpty()
         fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("4H", 30, 100, 0, 0))
         self.before = termios.tcgetattr(self.slave)
         self.process = subprocess.Popen(
-            ["setsid", "--ctty", weft.program, *arguments], cwd=weft.directory, stdin=self.slave,
-            stdout=self.slave, stderr=self.slave,
+            ["setsid", "--ctty", program or weft.program, *arguments], cwd=weft.directory,
+            stdin=self.slave, stdout=self.slave, stderr=self.slave,
             env={**weft.environment, "SHELL": "/bin/sh", "PS1": "ready> "})
 
     def type(self, keys, until):
@@ -66,6 +66,18 @@ def use_a_shell(weft):
 def test_a_shell_on_a_process_host(weft):
     weft.start("serve").wait_for("is ready")
     use_a_shell(weft)
+
+
+@pytest.mark.parametrize("hosts", ["", pytest.param("--vm", marks=pytest.mark.full)])
+def test_a_fabric_in_the_background_of_a_terminal_passes_its_keys_on(weft, hosts):
+    terminal = Terminal(weft, "-i", program="/bin/sh")
+    terminal.type(f"{weft.program} serve {weft.write('one.txtpb', ALONE % '')} {hosts} &\r",
+                  "is ready")
+    terminal.type(f"{weft.program} on a 'cat; echo no $((1 + 1)) keys' &\r", "no 2 keys")
+    terminal.type(f"{weft.program} on a 'echo $((6 * 7)); read -r x; echo got $x'\r", "42")
+    terminal.type("this\r", "got this")
+    weft("ctl", "stop").expect(0)
+    assert terminal.end("wait; exit 7\r") == 7
 
 
 @pytest.mark.full

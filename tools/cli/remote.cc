@@ -42,7 +42,7 @@ void RunPlainly(const Invocation& call, const control::Channel& channel) {
   const control::Signals signals;
   const machine::Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   AskToRun(call.host, call.command.empty() ? std::vector<std::string>{"/bin/sh"} : call.command,
-           call.no_input ? nothing.get() : STDIN_FILENO, channel);
+           call.no_input || InBackground() ? nothing.get() : STDIN_FILENO, channel);
   std::array<pollfd, 2> waits = {{{.fd = channel.descriptor(), .events = POLLIN},
                                   {.fd = signals.descriptor(), .events = POLLIN}}};
   while (waits[0].revents == 0) {

@@ -10,6 +10,11 @@ namespace weft::cli {
 
 bool OnTerminal() { return isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0; }
 
+bool InBackground() {
+  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+  return foreground > 0 && foreground != getpgrp();
+}
+
 // util-linux's script(1) makes the terminal. It runs its command with $SHELL, which may not know
 // sh's quotes.
 std::vector<std::string> WithTerminal(const std::vector<std::string>& command) {

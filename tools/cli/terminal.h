@@ -11,6 +11,8 @@ namespace weft::cli {
 
 // Whether standard input and output are both one.
 bool OnTerminal();
+// Whether standard input is a terminal whose keys are for another job.
+bool InBackground();
 
 // The command that runs `command` on a pseudo-terminal of its host, as large as ours. No command
 // is the user's shell.
