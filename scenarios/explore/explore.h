@@ -20,6 +20,8 @@ struct Exploration {
   std::string scenario;
   fabric::Topology topology;
   uint64_t seed = 1;
+  // As for --device, which the scenario does not hold.
+  std::string device;
   bool guests = false;
   bool virtual_clock = false;
   // The faults strike guests' drivers as they load, and not the programs.

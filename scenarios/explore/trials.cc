@@ -19,6 +19,7 @@
 #include "hostif/machine/spawn.h"
 #include "scenarios/explore/ranks.h"
 #include "scenarios/plan/catalog.h"
+#include "scenarios/plan/plan.h"
 #include "scenarios/report/files.h"
 
 namespace weft::scenarios::explore {
@@ -129,6 +130,8 @@ std::vector<std::string> Trials::Arguments(const std::string& path) const {
   std::vector<std::string> arguments{"run", path};
   if (timeout.count() != 0)
     arguments.insert(arguments.end(), {"--timeout", fmt::format("{}ms", timeout.count())});
+  if (exploration_.device != kDeviceNames[0])
+    arguments.push_back("--device=" + exploration_.device);
   if (exploration_.guests) arguments.emplace_back("--vm");
   if (exploration_.virtual_clock) arguments.emplace_back("--clock=virtual");
   return arguments;

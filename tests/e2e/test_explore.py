@@ -2,11 +2,12 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 
 import pytest
 
-from support import built
+from support import ROOT, built
 
 QUICKLY = ("--jobs", 4, "--timeout", "3s")
 
@@ -98,3 +99,27 @@ def test_ctrl_c_keeps_the_results_so_far_and_leaves_nothing_behind(weft):
 ])
 def test_what_cannot_be_explored_is_refused(weft, arguments, status, words):
     assert words in weft("explore", *arguments).expect(status).err
+
+
+def test_it_explores_the_device_that_was_chosen(weft):
+    weft("explore", "--device", "efa", "--budget", 1, "--", "ibv_devinfo", "-d", "efa_0").expect(0)
+    assert [run["struck"] for run in runs(weft)] == [True]
+
+
+@pytest.mark.full
+def test_each_command_of_a_probe_fails_in_turn(weft):
+    result = weft("explore", "--vm", "--device", "efa", timeout=1800).expect(0)
+    assert "0 crashed, 0 hung" in result.out
+    assert all(run["struck"] for run in runs(weft))
+    verdicts = {run["faults"][0].split('"')[3]: run["verdict"] for run in runs(weft)}
+    assert verdicts["CREATE_EQ"] == "failed" and "passed" in verdicts.values()
+
+
+@pytest.mark.full
+def test_a_kernel_that_meets_a_bug_on_an_error_path_has_crashed(weft):
+    shutil.copytree(ROOT / "tests/e2e/module", weft.directory / "mine")
+    script = "test -e /sys/class/infiniband/efa_0 || echo warn >/sys/module/dummy/*/mistake"
+    weft("explore", "--probe", "--budget", 1, "--module", "mine", "--device", "efa",
+         "--set", "host.b.kind=SIMULATED", "--", "bash", "-c", script, timeout=900).expect(1)
+    [run] = runs(weft)
+    assert run["verdict"] == "crashed" and "WARNING: CPU" in run["detail"] and run["repeats"]

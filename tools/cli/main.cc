@@ -210,6 +210,7 @@ int Explore(const Invocation& call, const scenarios::Request& request, const sce
                           .scenario = *scenario,
                           .topology = plan.topology,
                           .seed = plan.seed,
+                          .device = call.device,
                           .guests = request.guests,
                           .virtual_clock = options.virtual_clock,
                           .probe = call.probe,
