@@ -10,6 +10,9 @@
 namespace weft::roce {
 namespace {
 
+// Far more than any command has to tell.
+constexpr uint32_t kLongestAnswerBytes = 64 << 10;
+
 // The part of a message that its nth mailbox holds.
 ByteSpan InMailbox(ByteSpan message, size_t n) {
   return Clip(message, CommandSlot::kInlineBytes + n * Mailbox::kDataBytes, Mailbox::kDataBytes);
@@ -20,8 +23,8 @@ std::string_view NameOfCommand(ByteView input) {
   return row != nullptr ? row->name : "UNKNOWN";
 }
 
-bool PossibleLength(uint32_t length) {
-  return length >= CommandHeader::kShortestBytes && length <= CommandQueue::kLongestMessageBytes;
+bool PossibleLength(uint32_t length, uint32_t longest) {
+  return length >= CommandHeader::kShortestBytes && length <= longest;
 }
 
 }  // namespace
@@ -66,11 +69,14 @@ Delivery CommandQueue::Fetch(Command& command) {
   const ByteView slot = command.slot;
   const uint32_t input_bytes = Get(slot, CommandSlot::kInputLength);
   const uint32_t output_bytes = Get(slot, CommandSlot::kOutputLength);
-  if (!PossibleLength(input_bytes) || !PossibleLength(output_bytes)) {
+  const bool input_fits = PossibleLength(input_bytes, kLongestMessageBytes);
+  if (!input_fits || !PossibleLength(output_bytes, kLongestAnswerBytes)) {
     card_.Report(cause::kUndeliverableCommand,
-                 "refused a command of {} bytes with {} for its answer: each must be {} to {}.",
-                 input_bytes, output_bytes, CommandHeader::kShortestBytes, kLongestMessageBytes);
-    return PossibleLength(input_bytes) ? Delivery::kBadOutputLength : Delivery::kBadInputLength;
+                 "refused a command of {} bytes with {} for its answer: each must have at least "
+                 "{}, and they can have at most {} and {}.",
+                 input_bytes, output_bytes, CommandHeader::kShortestBytes, kLongestMessageBytes,
+                 kLongestAnswerBytes);
+    return input_fits ? Delivery::kBadOutputLength : Delivery::kBadInputLength;
   }
   if (!FollowMailboxes(Get<DmaAddress>(slot, CommandSlot::kOutputMailbox), output_bytes,
                        command.output_mailboxes)) {

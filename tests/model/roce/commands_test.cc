@@ -76,6 +76,7 @@ TEST(CommandQueue, SlotThatCannotBeDeliveredComesBackWithTheReason) {
   const std::vector<std::tuple<Field, uint64_t, Delivery>> cases{
       {CommandSlot::kInputLength, 4, Delivery::kBadInputLength},
       {CommandSlot::kOutputLength, UINT32_MAX, Delivery::kBadOutputLength},
+      {CommandSlot::kOutputLength, 1 << 20, Delivery::kBadOutputLength},
       {CommandSlot::kInputLength, 2 * Message::kBytes, Delivery::kBadInputPointer},
       {CommandSlot::kOutputMailbox, 0, Delivery::kBadOutputPointer},
   };
