@@ -33,7 +33,8 @@ class Payload::Pool {
   }
 
  private:
-  static constexpr size_t kMostIdleBytes = size_t{32} << 20;
+  // A buffer that is used again would hide its last user's mistakes from the sanitizer.
+  static constexpr size_t kMostIdleBytes = __has_feature(address_sanitizer) ? 0 : size_t{32} << 20;
 
   static size_t SizeClass(uint32_t size) { return std::bit_width(std::max(size, 64U) - 1); }
 

@@ -9,6 +9,11 @@
 // The shared library refers to sc_main, which only its own main() calls.
 extern "C" [[gnu::weak]] int sc_main(int /*argc*/, char** /*argv*/) { return EXIT_FAILURE; }
 
+#if __has_feature(address_sanitizer)
+// A SystemC kernel that ends does not free the notifications that were cancelled, 16 bytes each.
+extern "C" const char* __lsan_default_suppressions() { return "leak:sc_event_timed::allocate"; }
+#endif
+
 namespace weft {
 namespace {
 

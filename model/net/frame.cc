@@ -13,6 +13,9 @@ struct FreeFrame {
 
 FreeFrame* free_frames = nullptr;
 
+// A frame that is used again would hide its last user's mistakes from the sanitizer.
+constexpr bool kRecycled = !__has_feature(address_sanitizer);
+
 // What a switch reads of a frame then lies in one pair of cache lines.
 struct alignas(128) Room {
   std::byte bytes[sizeof(Frame)];
@@ -20,8 +23,9 @@ struct alignas(128) Room {
 
 }  // namespace
 
-void* Frame::operator new(size_t /*size*/) {
+void* Frame::operator new(size_t size) {
   constexpr size_t kAtOnce = 64;
+  if (!kRecycled) return ::operator new(size);
   if (free_frames == nullptr) {
     static auto& slabs = *new std::vector<std::unique_ptr<Room[]>>;
     Room* rooms = slabs.emplace_back(std::make_unique<Room[]>(kAtOnce)).get();
@@ -30,6 +34,9 @@ void* Frame::operator new(size_t /*size*/) {
   return std::exchange(free_frames, free_frames->next);
 }
 
-void Frame::operator delete(void* memory) { free_frames = new (memory) FreeFrame{free_frames}; }
+void Frame::operator delete(void* memory) {
+  if (!kRecycled) return ::operator delete(memory);
+  free_frames = new (memory) FreeFrame{free_frames};
+}
 
 }  // namespace weft::net

@@ -1,5 +1,6 @@
 package(default_visibility = [
     "//hostif/process:__subpackages__",
+    "//tests/fuzz:__pkg__",
     "//tests/hostif/process:__subpackages__",
 ])
 

@@ -1,0 +1,180 @@
+// The registers and windows of two bridges, and the registers and descriptors of their DMA engines.
+#include <array>
+
+#include "fabric/cable.h"
+#include "model/ntb/uncore.h"
+#include "tests/fuzz/bus.h"
+
+namespace weft::fuzz {
+namespace {
+
+using ntb::ioat::ChannelMmio;
+using ntb::ioat::Descriptor;
+
+// BAR2 leads to the peer's memory and BAR4 to its registers.
+constexpr uint64_t kDataWindow = 0x80'0000'0000;
+constexpr uint32_t kPeerWindow = 0xa000'0000;
+constexpr uint64_t kDataOnLink = 0x2000'0000'0000'0000;
+constexpr uint32_t kPeerOnLink = 0x2000'0000;
+constexpr uint32_t kRingEntries = 8;
+
+class BridgeHost {
+ public:
+  BridgeHost(Simulation& simulation, const std::string& name, const ntb::BridgeConfig& config)
+      : uncore_(simulation, name, 0, config),
+        bridge_(uncore_.bridge.function()),
+        engine_(uncore_.engine.function()),
+        buffer_(bridge_.AllocateData()),
+        data_(engine_.AllocateData()) {}
+
+  ntb::Bridge& bridge() { return uncore_.bridge; }
+
+  // As a BIOS and then the drivers would.
+  void SetUp() {
+    using ntb::Mmio;
+    bridge_.Enable();
+    bridge_.Put(pci::kConfigSpace, PCI_BASE_ADDRESS_2, kDataWindow);
+    bridge_.Put(pci::kConfigSpace, PCI_BASE_ADDRESS_4, kPeerWindow);
+    bridge_.Put<uint8_t>(pci::kConfigSpace, ntb::Config::kSbar45Sz, 0);
+    bridge_.Put<uint64_t>(0, Mmio::kSbar0Base, kPeerOnLink);
+    bridge_.Put(0, Mmio::kPbar45Xlat, kPeerOnLink);
+    bridge_.Put<uint64_t>(0, Mmio::kB2bXlat, kPeerOnLink);
+    bridge_.Put(0, Mmio::kSbar23Base, kDataOnLink);
+    bridge_.Put(0, Mmio::kPbar23Xlat, kDataOnLink);
+    bridge_.Put(0, Mmio::kSbar23Xlat, buffer_.address);
+    bridge_.Put<uint16_t>(0, Mmio::kSpciCmd, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
+    bridge_.Put<uint16_t>(0, Mmio::kPdbMsk, 0);
+    bridge_.Put<uint32_t>(0, Mmio::kNtbCntl, 0);
+
+    engine_.Enable();
+    engine_.Put(0, ntb::ioat::Mmio::kIntrCtrl, ntb::ioat::Mmio::kMasterInterruptEnable);
+    for (uint32_t channel = 0; channel < chains_.size(); ++channel) BeginChain(channel);
+  }
+
+  void Act(Input& input) {
+    const uint32_t channel = input.Below(chains_.size());
+    switch (input.Below(12)) {
+      case 0:
+      case 1:
+        return UseWindow(input);
+      case 2:
+      case 3:
+        return bridge_.Poke(input, {0, ntb::Mmio::kSpad, ntb::Mmio::kSpciCmd - 4, 0x100});
+      case 4:
+        return engine_.Poke(input, {ChannelMmio::Base(channel)});
+      case 5:
+        return (input.OneIn(2) ? bridge_ : engine_).Scribble(input, std::endian::little);
+      case 6:
+        engine_.Put<uint8_t>(0, ChannelMmio::Base(channel) + ChannelMmio::kChanCmd,
+                             1 << input.Below(8));
+        return input.OneIn(2) ? BeginChain(channel) : void();
+      case 7:
+        return bridge_.Put<uint8_t>(pci::kConfigSpace, ntb::Config::kPbar23Sz + input.Below(7),
+                                    input.Below(256));
+      default:
+        return Copy(channel, input);
+    }
+  }
+
+  void Reset() {
+    bridge_.slot().Reset();
+    engine_.slot().Reset();
+  }
+
+ private:
+  struct Chain {
+    Block ring;
+    uint16_t count = 0;
+  };
+
+  void BeginChain(uint32_t channel) {
+    using ntb::ioat::ChanCtrl;
+    const uint32_t base = ChannelMmio::Base(channel);
+    chains_[channel] = {engine_.Allocate(kRingEntries * sizeof(Descriptor))};
+    engine_.Put<uint32_t>(0, base + ChannelMmio::kChanErr, UINT32_MAX);
+    engine_.Put<uint16_t>(0, base + ChannelMmio::kChanCtrl,
+                          ChanCtrl::kErrorCompletion | ChanCtrl::kErrorInterrupt);
+    engine_.Put(0, base + ChannelMmio::kChanCmp, data_.address);
+    engine_.Put(0, base + ChannelMmio::kChainAddr, chains_[channel].ring.address);
+  }
+
+  uint64_t SomeAddress(Input& input) const {
+    return input.OneOf<uint64_t>({data_.address, kDataWindow, kDataWindow + 0xf'f000, kPeerWindow,
+                                  Bus::kBlank, -Bus::kPageBytes}) +
+           input.Below(input.OneIn(2) ? 0x6000 : 256);
+  }
+
+  void Copy(uint32_t channel, Input& input) {
+    Chain& chain = chains_[channel];
+    const size_t at = chain.count++ % kRingEntries * sizeof(Descriptor);
+    Descriptor descriptor{
+        .size = 1 + input.Below(input.OneOf({8, 256, 20'000, 1 << 20})),
+        .control = input.Below(64),
+        .source = SomeAddress(input),
+        .destination = SomeAddress(input),
+        .next = chain.ring.address + chain.count % kRingEntries * sizeof(Descriptor)};
+    input.MaybeDamage(8, BytesOf(descriptor).first(offsetof(Descriptor, reserved)));
+    CopyBytes(BytesOf(descriptor), chain.ring.bytes.subspan(at));
+    engine_.Put<uint16_t>(0, ChannelMmio::Base(channel) + ChannelMmio::kDmaCount,
+                          input.OneIn(16) ? input.Number() : chain.count);
+  }
+
+  void UseWindow(Input& input) {
+    const uint32_t bar = input.Among(ntb::kWindowBars);
+    const uint64_t end = bridge_.slot().description().bars[bar].size;
+    const uint64_t offset =
+        input.OneOf<uint64_t>({0, 0x4f00, 0x7f00, end - 256}) + input.Below(512);
+    std::vector<uint8_t> bytes(input.OneIn(4) ? input.Below(5000) : 1 << input.Below(4));
+    input.Damage(bytes);
+    input.OneIn(4) ? bridge_.slot().Read(bar, offset, bytes)
+                   : bridge_.slot().Write(bar, offset, bytes);
+  }
+
+  ntb::Uncore uncore_;
+  Bus bridge_;
+  Bus engine_;
+  Block buffer_;
+  Block data_;
+  std::array<Chain, 2> chains_;
+};
+
+ntb::BridgeConfig SomeBridge(ntb::Side side, Input& input) {
+  return {.side = side,
+          .split_bar = !input.OneIn(4),
+          .bar23_bits = input.OneOf({20U, 20U, ntb::kLeastBarBits, ntb::kMostBarBits}),
+          .msix = !input.OneIn(4)};
+}
+
+}  // namespace
+
+extern "C" int FuzzNtb(const uint8_t* data, size_t size) {
+  Input input(data, size);
+  Simulation simulation;
+  if (input.OneIn(4)) LookOn(simulation);
+  fabric::Cable cable(simulation, {});
+  std::array hosts{BridgeHost(simulation, "a", SomeBridge(ntb::Side::kUpstream, input)),
+                   BridgeHost(simulation, "b", SomeBridge(ntb::Side::kDownstream, input))};
+  simulation.RunFor({});
+  for (BridgeHost& host : hosts) {
+    cable.Plug(host.bridge());
+    host.SetUp();
+  }
+  RunInstants(simulation, 100);
+  while (!input.done()) {
+    BridgeHost& host = input.Among(hosts);
+    if (!input.OneIn(32)) {
+      host.Act(input);
+    } else if (input.OneIn(2)) {
+      cable.SetIntact(input.OneIn(2));
+    } else {
+      host.Reset();
+      host.SetUp();
+    }
+    RunInstants(simulation, input.OneOf({20, 0, 1, 4, 100}));
+  }
+  for (BridgeHost& host : hosts) host.Reset();
+  Require(RunInstants(simulation, 1'000'000), "a reset ends all work");
+  return 0;
+}
+
+}  // namespace weft::fuzz

@@ -1,0 +1,135 @@
+#include "tests/fuzz/program.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include <fstream>
+
+#include "tests/fuzz/scratch.h"
+
+namespace weft::fuzz {
+namespace {
+
+using machine::Descriptor;
+
+// The kernel also reaches memory by the process's id, so the file is mapped here at its own
+// offsets. The program claims to have all this, but beyond kUsable it is as good as unmapped.
+constexpr uint64_t kFirstAddress = 0x1000'0000;
+constexpr uint64_t kClaimed = 0x4000'0000;
+constexpr uint64_t kUsable = 0x10'0000;
+// The program's file N is the fuzzer's kFirstFile + N.
+constexpr int kFirstFile = 900;
+
+uint8_t* Start() {
+  return reinterpret_cast<uint8_t*>(kFirstAddress);  // NOLINT(performance-no-int-to-ptr)
+}
+
+int ProcDirectory() {
+  static const Descriptor kDirectory = [] {
+    const std::filesystem::path proc = Scratch() + "/proc";
+    std::filesystem::create_directories(proc / "fd");
+    std::ofstream(proc / "maps") << fmt::format("{:x}-{:x} rw-p 0 00:00 0\n", kFirstAddress,
+                                                kFirstAddress + kClaimed);
+    for (int file = 0; file < Program::kFiles; ++file) {
+      std::filesystem::create_symlink(fmt::format("/proc/self/fd/{}", kFirstFile + file),
+                                      proc / "fd" / std::to_string(file));
+    }
+    return Descriptor(open(proc.c_str(), O_PATH));
+  }();
+  return kDirectory.get();
+}
+
+}  // namespace
+
+Program::Program(Simulation& simulation, Input& input)
+    : simulation_(simulation), input_(input), memory_(memfd_create("program", MFD_ALLOW_SEALING)) {
+  ProcDirectory();
+  Require(ftruncate(memory_.get(), kFirstAddress + kUsable) == 0 &&
+              fcntl(memory_.get(), F_ADD_SEALS, F_SEAL_GROW) == 0 &&
+              mmap(Start(), kClaimed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED_NOREPLACE,
+                   memory_.get(), kFirstAddress) == Start(),
+          "the program has memory");
+}
+
+Program::~Program() { munmap(Start(), kClaimed); }
+
+Block Program::Allocate(size_t size) {
+  const uint64_t taken = (size + Bus::kPageBytes) / Bus::kPageBytes * Bus::kPageBytes;
+  if (used_ + taken > kUsable) used_ = kUsable / 2;
+  const uint64_t offset = std::exchange(used_, used_ + taken);
+  return {kFirstAddress + offset, {Start() + offset, size}};
+}
+
+Block Program::Copy(ByteView bytes) {
+  const Block block = Allocate(bytes.size());
+  CopyBytes(bytes, block.bytes);
+  return block;
+}
+
+int Program::Keep(process::Result<Descriptor> file) {
+  if (!file.ok()) return kFiles - 1;
+  const int number = kept_++ % kFiles;
+  Close(number);
+  files_[number] = Descriptor(dup2(file->get(), kFirstFile + number));
+  return number;
+}
+
+void Program::ReadFile(int file, uint64_t offset, ByteSpan bytes) const {
+  static_cast<void>(process::ReadMemory(files_[file].get(), offset, bytes));
+}
+
+void Program::WriteFile(int file, uint64_t offset, ByteView bytes) const {
+  static_cast<void>(process::WriteMemory(files_[file].get(), offset, bytes));
+}
+
+void Program::Drain(int file) const {
+  pollfd pipe{.fd = files_[file].get(), .events = POLLIN};
+  std::array<char, 16> event;
+  if (poll(&pipe, 1, 0) == 1) (void)!read(pipe.fd, event.data(), event.size());
+}
+
+std::optional<int64_t> Program::Call(
+    const process::protocol::Request& request,
+    const std::function<void(std::unique_ptr<process::Caller>)>& serve) {
+  int ends[2];
+  Require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0, "there are descriptors left");
+  const Descriptor connection(ends[0]);
+  auto caller = std::make_unique<process::Caller>(Descriptor(ends[1]), request,
+                                                  Descriptor::Duplicate(ProcDirectory()),
+                                                  Descriptor::Duplicate(memory_.get()));
+  const auto returned = std::make_shared<bool>(false);
+  caller->OnReturn([returned] { *returned = true; });
+  serve(std::move(caller));
+  for (int left = input_.OneIn(32) ? 0 : 300; left > 0 && !*returned; --left) {
+    RunInstants(simulation_, 1, Seconds(2));
+  }
+
+  process::protocol::Reply reply;
+  iovec part{&reply, sizeof reply};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+  msghdr message{
+      .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  if (recvmsg(connection.get(), &message, MSG_DONTWAIT) != sizeof reply) return std::nullopt;
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message)) {
+    given_ = Keep(Descriptor(process::FromBytes<int>({CMSG_DATA(rights), sizeof(int)})));
+  }
+  return reply.result;
+}
+
+std::optional<int64_t> Program::Call(process::Files& files, int file, process::protocol::Call call,
+                                     uint64_t address, uint64_t size) {
+  const process::FileId id = process::IdOf(files_[file].get());
+  const std::shared_ptr<process::File> found = files.Find(id);
+  if (found == nullptr) return std::nullopt;
+  return Call({.call = call, .file = id, .address = address, .size = size},
+              [&](std::unique_ptr<process::Caller> caller) {
+                call == process::protocol::Call::kIoctl ? found->Ioctl(std::move(caller))
+                                                        : found->Write(std::move(caller));
+              });
+}
+
+void Program::LoseMemory() { (void)!ftruncate(memory_.get(), 0); }
+
+}  // namespace weft::fuzz

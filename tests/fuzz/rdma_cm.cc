@@ -1,0 +1,244 @@
+// The rdma_cm requests of process hosts, the messages between their connection managers, and the
+// questions about interfaces that programs ask on the way.
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <rdma/rdma_netlink.h>
+
+#include "hostif/process/cm/channel.h"
+#include "hostif/process/discovery/services.h"
+#include "tests/fuzz/kernels.h"
+
+namespace weft::fuzz {
+namespace {
+
+using process::cm::EventType;
+using process::protocol::Call;
+
+// A careless librdmacm, with one channel.
+class Channel {
+ public:
+  Channel(HostKernel& host, Program& program, Input& input)
+      : host_(host),
+        program_(program),
+        input_(input),
+        file_(program.Keep(process::cm::Channel::Open(host.cm, [](pid_t) {}))),
+        response_(
+            program.Allocate(sizeof(rdma_ucm_query_route_resp) + sizeof(process::cm::Event))) {}
+
+  void Listen() {
+    const uint32_t id = Create();
+    Run(RDMA_USER_CM_CMD_BIND_IP,
+        rdma_ucm_bind_ip{.addr = input_.OneIn(2) ? Address(host_) : At(net::IpAddress::V4(0)),
+                         .id = id});
+    Run(RDMA_USER_CM_CMD_LISTEN, rdma_ucm_listen{id, input_.Below(3)});
+  }
+
+  void Resolve(const HostKernel& peer) {
+    Run(RDMA_USER_CM_CMD_RESOLVE_IP,
+        rdma_ucm_resolve_ip{.src_addr = input_.OneIn(4) ? Address(host_) : sockaddr_in6{},
+                            .dst_addr = Address(peer),
+                            .id = Create(),
+                            .timeout_ms = 1000});
+  }
+
+  // Takes an event, and goes on as a good program would.
+  void Follow() {
+    program_.Drain(file_);
+    if (!Run(RDMA_USER_CM_CMD_GET_EVENT, rdma_ucm_get_event{response_.address})) return;
+    const auto event = process::FromBytes<process::cm::Event>(response_.bytes);
+    ids_.push_back(event.id);
+    switch (EventType{event.event}) {
+      case EventType::kAddressResolved:
+        return (void)Run(RDMA_USER_CM_CMD_RESOLVE_ROUTE, rdma_ucm_resolve_route{event.id, 1000});
+      case EventType::kRouteResolved:
+        return (void)Run(RDMA_USER_CM_CMD_CONNECT,
+                         rdma_ucm_connect{.conn_param = Parameters(), .id = event.id});
+      case EventType::kConnectRequest:
+      case EventType::kConnectResponse:
+        if (!input_.OneIn(4))
+          Accept(event.id, EventType{event.event} == EventType::kConnectRequest);
+        return;
+      default:
+        return;
+    }
+  }
+
+  void Meddle(const Channel& other) {
+    const uint32_t id = ids_.empty() ? 0 : input_.OneIn(2) ? ids_.back() : input_.Among(ids_);
+    const uint64_t response = response_.address;
+    switch (input_.Below(14)) {
+      case 0:
+        return (void)Run(RDMA_USER_CM_CMD_DISCONNECT, rdma_ucm_disconnect{id});
+      case 1:
+        return (void)Run(RDMA_USER_CM_CMD_DESTROY_ID, rdma_ucm_destroy_id{response, id, 0});
+      case 2:
+        return (void)Run(RDMA_USER_CM_CMD_QUERY_ROUTE, rdma_ucm_query{response, id, 0});
+      case 3:
+        return (void)Run(RDMA_USER_CM_CMD_INIT_QP_ATTR,
+                         rdma_ucm_init_qp_attr{response, id, input_.Below(4)});
+      case 4:
+        return (void)Run(
+            RDMA_USER_CM_CMD_REJECT,
+            rdma_ucm_reject{.id = id, .private_data_len = static_cast<uint8_t>(input_.Number())});
+      case 5:
+        return (void)Run(RDMA_USER_CM_CMD_NOTIFY, rdma_ucm_notify{id, IBV_EVENT_COMM_EST});
+      case 6:
+        return (void)Run(RDMA_USER_CM_CMD_SET_OPTION,
+                         rdma_ucm_set_option{response, input_.OneIn(2) ? Create() : id, 0,
+                                             input_.Below(4), input_.OneOf({4U, 1U})});
+      case 7:
+        return (void)Run(RDMA_USER_CM_CMD_JOIN_IP_MCAST,
+                         rdma_ucm_join_ip_mcast{response, input_.Below(4),
+                                                At(net::IpAddress::V4(0xe000'0001)), id});
+      case 8:
+        return (void)Run(RDMA_USER_CM_CMD_LEAVE_MCAST,
+                         rdma_ucm_destroy_id{response, input_.Below(4), 0});
+      case 9:
+        ids_.push_back(other.ids_.empty() ? id : input_.Among(other.ids_));
+        return (void)Run(
+            RDMA_USER_CM_CMD_MIGRATE_ID,
+            rdma_ucm_migrate_id{response, ids_.back(), static_cast<uint32_t>(other.file_)});
+      case 10:
+        return Accept(id, input_.OneIn(2));
+      case 11:
+        return (void)Run(RDMA_USER_CM_CMD_CONNECT,
+                         rdma_ucm_connect{.conn_param = Parameters(), .id = id});
+      case 12:
+        return (void)Run(RDMA_USER_CM_CMD_RESOLVE_IP,
+                         rdma_ucm_resolve_ip{.dst_addr = Address(other.host_), .id = id});
+      default:
+        return (void)Run(input_.Below(RDMA_USER_CM_CMD_JOIN_MCAST + 2), std::array{id, id, id, id});
+    }
+  }
+
+  HostKernel& host() const { return host_; }
+
+ private:
+  sockaddr_in6 At(const net::IpAddress& address) {
+    return process::cm::Endpoint::At(address, input_.OneOf({7471, 7471, 7472, 0}))
+        .ToSocketAddress();
+  }
+  sockaddr_in6 Address(const HostKernel& host) {
+    const process::Interface& interface =
+        input_.OneIn(16) ? host.network.interfaces().front() : host.network.interfaces().back();
+    sockaddr_in6 address = At(input_.OneIn(8) ? interface.v6().address : interface.address);
+    if (address.sin6_family == AF_INET6) address.sin6_scope_id = interface.index;
+    return address;
+  }
+
+  rdma_ucm_conn_param Parameters() {
+    return {.qp_num = 0x100,
+            .private_data_len = static_cast<uint8_t>(input_.OneIn(4) ? input_.Below(256) : 0),
+            .responder_resources = 1,
+            .initiator_depth = 1,
+            .valid = 1};
+  }
+
+  uint32_t Create() {
+    Run(RDMA_USER_CM_CMD_CREATE_ID,
+        rdma_ucm_create_id{
+            .response = response_.address,
+            .ps = input_.OneOf<uint16_t>({RDMA_PS_TCP, RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IB})});
+    return ids_.emplace_back(process::FromBytes<uint32_t>(response_.bytes));
+  }
+
+  void Accept(uint32_t id, bool with_parameters) {
+    Run(RDMA_USER_CM_CMD_ACCEPT,
+        rdma_ucm_accept{.conn_param = with_parameters ? Parameters() : rdma_ucm_conn_param{},
+                        .id = id});
+  }
+
+  template <typename T>
+  bool Run(uint32_t command, T request) {
+    rdma_ucm_cmd_hdr header{command, sizeof request, static_cast<uint16_t>(response_.bytes.size())};
+    input_.MaybeDamage(64, BytesOf(header));
+    input_.MaybeDamage(12, BytesOf(request));
+    const Block block = program_.Allocate(sizeof header + sizeof request);
+    CopyBytes(BytesOf(header), block.bytes);
+    CopyBytes(BytesOf(request), block.bytes.subspan(sizeof header));
+    return program_.Call(host_.files, file_, Call::kWrite, block.address, block.bytes.size()) > 0;
+  }
+
+  HostKernel& host_;
+  Program& program_;
+  Input& input_;
+  int file_;
+  Block response_;
+  std::vector<uint32_t> ids_;
+};
+
+void AskByNetlink(const HostKernel& host, Input& input) {
+  namespace discovery = process::discovery;
+  const bool rdma = input.OneIn(2);
+  discovery::NetlinkMessage message(
+      rdma ? RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, input.Below(24)) : input.Below(32),
+      std::vector<uint8_t>(rdma ? 0 : input.OneOf({16, 12, 8})));
+  for (uint32_t left = input.Below(4); left > 0; --left) {
+    message.Put<uint32_t>(input.Below(rdma ? 100 : 8), input.Number());
+  }
+  std::vector bytes = std::move(message).Finish(input.OneIn(2) ? NLM_F_DUMP : 0, 0, 0);
+  const ByteSpan body = ByteSpan(bytes).subspan(sizeof(nlmsghdr));
+  input.MaybeDamage(2, body);
+  const discovery::NetlinkRequest request{process::FromBytes<nlmsghdr>(bytes), body};
+  static_cast<void>(rdma ? discovery::AnswerRdmaNetlink(host.devices, request)
+                         : discovery::AnswerRouteNetlink(host.network, request));
+}
+
+void AskAboutInterface(const HostKernel& host, Program& program, Input& input) {
+  ifreq question{.ifr_ifrn = {"eth0"}};
+  const Block more = program.Allocate(sizeof question);
+  CopyBytes(process::BytesOf(input.Number()), more.bytes);
+  CopyBytes(process::BytesOf(more.address), BytesOf(question.ifr_ifru));
+  input.MaybeDamage(2, BytesOf(question));
+  program.Call(
+      {.call = Call::kInterfaceIoctl,
+       .address = program.Copy(BytesOf(question)).address,
+       .size = SIOCGIFNAME + input.Below(64)},
+      [&host](std::unique_ptr<process::Caller> caller) {
+        caller->Return(process::discovery::InterfaceIoctl(host.network, host.devices, *caller));
+      });
+}
+
+}  // namespace
+
+extern "C" int FuzzRdmaCm(const uint8_t* data, size_t size) {
+  Input input(data, size);
+  Simulation simulation;
+  Program program(simulation, input);
+  const Make make = input.OneIn(8) ? Make::kNtb : Make::kRoce;
+  Kernels kernels(simulation, make, make == Make::kNtb || input.OneIn(2) ? 2 : 1, input);
+  std::array channels{Channel(kernels.hosts().front(), program, input),
+                      Channel(kernels.hosts().back(), program, input),
+                      Channel(kernels.hosts().front(), program, input)};
+  channels[0].Listen();
+  channels[1].Resolve(channels[0].host());
+  for (kernels.Turn(); !input.done(); kernels.Turn()) {
+    Channel& one = input.Among(channels);
+    const Channel& other = input.Among(channels);
+    const uint32_t choice = input.Below(64);
+    if (choice < 28) {
+      for (Channel& channel : channels) channel.Follow();
+    } else if (choice < 48) {
+      one.Meddle(other);
+    } else if (choice < 54) {
+      one.Resolve(other.host());
+    } else if (choice < 57) {
+      one.Listen();
+    } else if (choice < 60) {
+      AskByNetlink(one.host(), input);
+    } else if (choice < 62) {
+      AskAboutInterface(one.host(), program, input);
+    } else if (choice < 63) {
+      kernels.Disturb();
+    } else {
+      program.Close(input.Below(channels.size()));
+    }
+  }
+  kernels.Bury(program);
+  for (const HostKernel& host : kernels.hosts()) {
+    Require(host.cm.ids().empty(), "a program leaves no id");
+  }
+  return 0;
+}
+
+}  // namespace weft::fuzz

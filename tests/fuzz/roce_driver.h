@@ -1,0 +1,112 @@
+// A careless kernel driver of the RoCE NIC, which speaks only through registers and memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "hostif/driver/verbs.h"
+#include "model/roce/commands.h"
+#include "model/roce/layout/command.h"
+#include "model/roce/nic.h"
+#include "tests/fuzz/adapter_driver.h"
+
+namespace weft::fuzz {
+
+// A field or a section, within a section.
+template <typename Part>
+constexpr Part operator/(Section outer, Part inner) {
+  return {outer.bit + inner.bit, inner.width};
+}
+
+inline const net::MacAddress kGroupMac = net::MacAddress::FromNumber(0x0100'5e00'0001);
+inline const net::IpAddress kGroupAddress = net::IpAddress::V4(0xe000'0001);
+
+class RoceDriver : public AdapterDriver {
+ public:
+  RoceDriver(Simulation& simulation, roce::Nic& nic, Input& input)
+      : AdapterDriver(simulation, nic, input), data_(bus_.AllocateData()) {}
+
+ private:
+  static constexpr uint32_t kLogEntries = 4;
+  static constexpr uint32_t kEntries = 1 << kLogEntries;
+  static constexpr uint32_t kEntryBytes = 64;
+  static constexpr uint32_t kSlots = 2;
+  static constexpr uint32_t kMailboxes = 2;  // For a command, and as many for its answer.
+
+  struct Command {
+    explicit Command(uint16_t opcode, uint32_t object = 0) {
+      With(roce::CommandHeader::kOpcode, opcode).With(roce::CommandHeader::kObject, object);
+    }
+    template <typename T>
+    Command& With(Field field, T value) {
+      Set(bytes, field, value);
+      return *this;
+    }
+    Command& With(Section section, ByteView value) {
+      CopyBytes(value, MutableAt(bytes, section));
+      return *this;
+    }
+
+    std::array<uint8_t, kMailboxes * roce::Mailbox::kDataBytes> bytes{};
+    uint32_t object = 0;  // That it named or made.
+  };
+  struct Ring {
+    ByteSpan entries;
+    ByteSpan record;
+    uint32_t number = 0;
+    uint16_t posted = 0;
+  };
+  // A QP, or else a pair of Ethernet queues.
+  struct Queues {
+    std::optional<roce::QpType> type;
+    Ring sends;
+    Ring receives;
+    bool shares_receives = false;
+    uint32_t peer = 0;
+  };
+
+  // roce_commands.cc
+  void Start() override;
+  void MakeQueues() override;
+  void Meddle() override;
+  void Submit(const Command& command, uint32_t slot);
+  uint32_t Run(Command command);
+  void Vary();
+  void MakeKeys();
+  uint32_t MakeCq();
+  void MakeSharedQueues();
+  Ring MakeRing(Command command);
+  Queues MakeQp(roce::QpType type, uint32_t cq);
+  void Connect(const Queues& qp, uint32_t mtu_code, uint32_t psn);
+  void MakeEthernetQueues(uint32_t cq);
+  void Steer(uint32_t rq);
+
+  // roce_work.cc
+  void PostWork() override;
+  driver::Segment Segment(uint32_t length);
+  std::vector<uint8_t> VerbsWqe(const Queues& qp);
+  std::vector<uint8_t> UmrWqe();
+  std::vector<uint8_t> EthernetWqe();
+  void PostSend(Ring& ring, ByteSpan wqe);
+  void PostReceive(Ring& ring, bool shared);
+  void RingForEvents();
+  void WriteUar(uint32_t offset, ByteSpan bytes);
+
+  Block data_;
+  Block slots_;
+  std::array<Block, kSlots> mailboxes_;
+  std::vector<Command> history_;
+  uint32_t uar_ = 0;
+  uint32_t eq_ = 0;
+  uint32_t pd_ = 0;
+  uint32_t xrcd_ = 0;
+  std::vector<uint32_t> keys_;
+  std::vector<Ring> cqs_;
+  Ring srq_;
+  Ring xrc_srq_;
+  std::vector<Queues> queues_;
+};
+
+}  // namespace weft::fuzz

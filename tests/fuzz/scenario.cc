@@ -1,0 +1,100 @@
+// The scenario loader, and the first moments of the small fabrics that it lets through.
+//
+// An input is a byte of options and then, between zero bytes: the scenario, the text of whatever
+// file it names, and the arguments of --set, --fault and --expect.
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <optional>
+#include <string>
+
+#include "scenarios/plan/load.h"
+#include "scenarios/run/world.h"
+#include "tests/fuzz/bus.h"
+
+namespace weft::fuzz {
+namespace {
+
+// While this is set, the loader finds it under every name, and no real file.
+std::optional<std::string> named_file;
+
+scenarios::Request RequestOf(uint8_t options, const std::array<std::string, 5>& parts) {
+  const auto has = [options](int bit) { return (options >> bit & 1) != 0; };
+  const auto list = [](const std::string& text) {
+    return text.empty() ? std::vector<std::string>() : std::vector{text};
+  };
+  return {.scenario = scenarios::Source{"scenario", scenarios::Normalise(parts[0])},
+          .settings = list(parts[2]),
+          .faults = list(parts[3]),
+          .expectations = list(parts[4]),
+          .cure = has(0) && has(1),
+          .device = static_cast<scenarios::DeviceKind>(has(2) ? 1 + (options >> 3 & 1) : 0),
+          .guests = has(4) && has(5),
+          .command = list(has(5) && has(6) ? "true" : ""),
+          .pair = has(5) && has(6) && has(3)};
+}
+
+// What a user may well ask for, but which would take more than a moment here.
+bool IsLarge(const scenarios::Plan& plan) {
+  return plan.hosts.size() + plan.topology.switches.size() > 12 || plan.flows.size() > 16 ||
+         std::ranges::any_of(plan.flows, [](const simulated::Flow& flow) {
+           return flow.qps > 16 || flow.depth > 1024 || (flow.verify && flow.size > KiB(64));
+         });
+}
+
+void Begin(const scenarios::Plan& plan) {
+  scenarios::World world(plan);
+  bool ready = false;
+  world.workload().Prepare(plan.flows, [&ready] { ready = true; });
+  world.simulation().RunFor({});
+  for (int left = 300; left > 0 && !ready; --left) RunInstants(world.simulation(), 1);
+  if (!ready) return;
+  world.Start();
+  world.workload().Start([] {});
+  RunInstants(world.simulation(), 300);
+  world.ReadCounters();
+  world.ReadFlows();
+}
+
+}  // namespace
+
+// The linker sends the loader's calls here.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" FILE* __real_fopen(const char* path, const char* mode);
+extern "C" FILE* __wrap_fopen(const char* path, const char* mode) {
+  return named_file ? fmemopen(named_file->data(), named_file->size(), "r")
+                    : __real_fopen(path, mode);
+}
+extern "C" int __wrap_access(const char* /*path*/, int /*mode*/) {
+  errno = ENOENT;
+  return named_file && !named_file->empty() ? -1 : 0;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+extern "C" int FuzzScenario(const uint8_t* data, size_t size) {
+  if (size == 0) return 0;
+  std::array<std::string, 5> parts;
+  size_t part = 0;
+  for (const uint8_t byte : ByteView(data, size).subspan(1)) {
+    if (byte == 0 && part + 1 < parts.size()) {
+      ++part;
+    } else {
+      parts[part] += static_cast<char>(byte);
+    }
+  }
+  const scenarios::Request request = RequestOf(data[0], parts);
+  named_file = parts[1];
+  const auto plan = scenarios::Load(request);
+  Require(plan.ok() || !plan.error().empty(), "a refusal has a reason");
+  if (plan.ok() && data[0] >> 7 != 0) {
+    const auto text =
+        (data[0] % 2 == 0 ? scenarios::LoadAndPrint : scenarios::LoadAndExport)(request);
+    Require(text.ok(), "what loads can be printed");
+  }
+  named_file.reset();
+  if (plan.ok() && !plan->has_program_hosts() && !IsLarge(*plan)) Begin(*plan);
+  return 0;
+}
+
+}  // namespace weft::fuzz

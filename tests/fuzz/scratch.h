@@ -1,0 +1,20 @@
+// The fuzzer's own directory, and the count of its open files.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "hostif/machine/files.h"
+
+namespace weft::fuzz {
+
+inline const std::string& Scratch() {
+  static const machine::ScratchDirectory kScratch = *machine::ScratchDirectory::Create();
+  return kScratch.path();
+}
+
+inline size_t OpenDescriptors() {
+  return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd"));
+}
+
+}  // namespace weft::fuzz

@@ -1,0 +1,65 @@
+// An open uverbs file, and the three ways in which a command reaches it.
+#pragma once
+
+#include <rdma/rdma_user_ioctl_cmds.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "hostif/process/verbs/operation.h"
+#include "tests/fuzz/kernels.h"
+
+namespace weft::fuzz {
+
+class VerbsContext {
+ public:
+  // Both parts are zeros unless the command has succeeded.
+  struct Answer {
+    template <typename T = uint32_t>
+    T Common() const {
+      return process::FromBytes<T>(common);
+    }
+    template <typename T>
+    T OfProvider() const {
+      return process::FromBytes<T>(provider);
+    }
+
+    std::vector<uint8_t> common;
+    std::vector<uint8_t> provider;
+  };
+
+  VerbsContext(HostKernel& host, Program& program, Input& input);
+
+  HostKernel& host() const { return host_; }
+  Program& program() const { return program_; }
+  int file() const { return file_; }
+
+  // The address of the response is filled in, and any part may be damaged.
+  Answer Run(uint32_t command, ByteView request, ByteView provider_request = {});
+  // Any operation of the kernel's tables, with small numbers for arguments.
+  void RunAny();
+
+ private:
+  struct Call {
+    std::vector<uint8_t> request;
+    std::vector<uint8_t> provider_request;
+    Block response;
+  };
+
+  const process::verbs::Operations& Table(bool of_provider) const;
+  Call Prepare(ByteView request, ByteView provider_request);
+  bool Write(const process::verbs::WriteForm& form, const Call& call);
+  bool InvokeWrite(const process::verbs::WriteForm& form, const Call& call);
+  bool InvokeMethod(const process::verbs::IoctlForm& form, const Call& call);
+  bool Ioctl(uint16_t object, uint16_t method, std::vector<ib_uverbs_attr>& attributes,
+             const Call& call, size_t response_bytes);
+  ib_uverbs_attr In(uint16_t id, ByteView value);
+
+  HostKernel& host_;
+  Program& program_;
+  Input& input_;
+  int file_;
+  const process::verbs::Operations* of_provider_ = nullptr;
+};
+
+}  // namespace weft::fuzz
