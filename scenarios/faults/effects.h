@@ -27,6 +27,7 @@ struct Stage {
   std::vector<uint32_t> removals;
   // Those in force, the oldest first.
   std::vector<const LinkSlow*> slowdowns;
+  uint64_t strikes = 0;
 };
 
 // One action on one host, or on its links. It can begin again once it is over.

@@ -138,6 +138,8 @@ void Injector::ReportUnfired() {
   for (RunningFault& fault : state_->faults) fault.ReportIfUnfired();
 }
 
+uint64_t Injector::strikes() const { return state_->stage.strikes; }
+
 std::vector<Outcome> Injector::outcomes() const {
   std::vector<Outcome> outcomes;
   for (const RunningFault& fault : state_->faults)

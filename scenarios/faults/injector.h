@@ -60,6 +60,8 @@ class Injector {
 
   // In the order of Add().
   std::vector<Outcome> outcomes() const;
+  // Of all faults together. It costs nothing, however many there have been.
+  uint64_t strikes() const;
 
  private:
   class State;

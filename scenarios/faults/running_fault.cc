@@ -207,6 +207,7 @@ void RunningFault::Unleash(std::optional<uint32_t> host, std::optional<net::QpNu
 
 void RunningFault::Fire() {
   std::string when;  // Only the first is put into words.
+  ++stage_.strikes;
   if (++fired_ == 1) {
     when = started_ ? "at " + ToString(stage_.simulation.now() - *started_) : "during set-up";
   }

@@ -68,6 +68,7 @@ class Recorder::Parts {
   std::vector<std::optional<Time>> found;
   bool finished = false;
   uint32_t adapters = 0;
+  uint64_t strikes = 0;
 };
 
 Recorder::Recorder(Simulation& simulation, fabric::Network& network, Gauges::Sources sources,
@@ -95,10 +96,11 @@ void Recorder::Watch(uint32_t host, nic::Adapter& adapter) {
 }
 
 // A bridge sends no packets, so only time shows that it may have sent something.
-void Recorder::Look() {
+void Recorder::Look(uint64_t strikes_of_faults) {
   Parts& parts = *parts_;
   if (parts.adapters < parts.network.graph().hosts()) parts.Notice();
-  parts.gauges.CountFaults(parts.simulation.now() - parts.origin);
+  if (std::exchange(parts.strikes, strikes_of_faults) != strikes_of_faults)
+    parts.gauges.CountFaults(parts.simulation.now() - parts.origin);
 }
 
 Recorder::Record Recorder::Finish() {

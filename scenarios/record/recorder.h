@@ -22,7 +22,7 @@ class Recorder {
 
   void Watch(uint32_t host, nic::Adapter& adapter);
   // Between slices of time, for what happens with no packet and no request.
-  void Look();
+  void Look(uint64_t strikes_of_faults);
 
   struct Record {
     History history;

@@ -195,7 +195,7 @@ void Session::AwaitDebugger() {
 bool Session::Over() {
   AwaitDebugger();
   if (ended_) return true;
-  if (recorder_) recorder_->Look();
+  if (recorder_) recorder_->Look(world_.injector().strikes());
   for (const Until::Threshold& threshold : plan_.until.thresholds) {
     if (static_cast<double>(world_.Read(threshold.counter)) >= threshold.at_least)
       End(Ending::kUntil);
