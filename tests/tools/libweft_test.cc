@@ -7,6 +7,7 @@
 #include <array>
 #include <functional>
 #include <iostream>
+#include <stdexcept>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -129,6 +130,32 @@ TEST(Bench, TheLogNamesRegisters) {
   EXPECT_TRUE(lines[0].starts_with("a/efa_0 register read BAR0+0x0 VERSION")) << lines[0];
 }
 
+TEST(Bench, OutlivesALogReaderThatThrowsOrCallsIt) {
+  Bench bench(Model::kEfa);
+  Device& efa = bench.device("a/efa_0");
+  Response response{};
+  const uint64_t address = efa.Map(&response, sizeof response);
+  efa.Enable();
+  // The line of the answer's DMA comes while time runs.
+  const auto answer_with = [&](const std::function<void()>& deed) {
+    response = {};
+    bench.Log([deed](const LogLine& line) {
+      if (line.topic == "dma") deed();
+    });
+    Ask(efa, address);
+    bench.RunFor(1ms);
+  };
+  EXPECT_THROW(answer_with([] { throw std::domain_error("mine"); }), std::domain_error);
+  EXPECT_EQ(response, kVersion);
+  for (const auto& call : std::vector<std::function<void()>>{
+           [&] { bench.RunFor(1us); }, [&] { bench.Log(nullptr); }, [&] { efa.Reset(); },
+           [&] { efa.Read<uint32_t>(Space::kBar0, 0); }, [&] { bench.ClearFaults(); }}) {
+    EXPECT_TRUE(ErrorOf([&] { answer_with(call); }).starts_with("the log's reader cannot"));
+    EXPECT_EQ(response, kVersion);
+  }
+  EXPECT_EQ(ErrorOf([&] { answer_with([&] { bench.findings(); }); }), "none");
+}
+
 TEST(Bench, AWrongCallSaysWhatIsWrong) {
   EXPECT_TRUE(ErrorOf([] { const Bench bench("hots {}"); }).starts_with("scenario:1:"));
   EXPECT_NE(ErrorOf([] { const Bench bench(R"(flow { from: "a" to: "b" })"); }), "none");
@@ -140,6 +167,7 @@ TEST(Bench, AWrongCallSaysWhatIsWrong) {
             R"(unknown device "x/mlx5"; did you mean "x/mlx5_0"?)");
   Device& card = bench.device("x/mlx5_0");
   EXPECT_EQ(card.Read<uint16_t>(Space::kConfig, 2), 0x1017);
+  EXPECT_EQ(card.size(Space{6}), 0);
   std::array<char, 8> bytes{};
   card.MapAt(uint64_t{1} << 32, bytes.data(), 8);
   EXPECT_GT(card.Map(bytes.data(), 8), uint64_t{1} << 32);
@@ -148,6 +176,9 @@ TEST(Bench, AWrongCallSaysWhatIsWrong) {
            [&] { card.MapAt(UINT64_MAX, bytes.data(), 2); }, [&] { card.Map(bytes.data(), 0); },
            [&] { card.Unmap(5); }, [&] { bench.RunFor(-1ns); },
            [&] { bench.RunFor(std::chrono::nanoseconds::max()); }, [&] { bench.counter("x.y"); },
+           [&] { card.Read(Space::kBar0, 0, nullptr, 4); },
+           [&] { card.Write(Space::kBar0, 0, bytes.data(), 0); },
+           [] { const Platform platform("weft", Model::kEfa); },
            [&] { bench.Inject("dorp {}"); }}) {
     EXPECT_NE(ErrorOf(call), "none");
   }
@@ -193,6 +224,9 @@ TEST(Platform, UsesDmiUntilItIsWithdrawnAndRefusesByteEnables) {
   Board board("board", platform.device("a/efa_0"));
   sc_core::sc_start(sc_core::SC_ZERO_TIME);
   ASSERT_TRUE(board.Write(Space::kConfig, 4, 6));
+  EXPECT_TRUE(ErrorOf([] {
+                const Platform late("late", Model::kEfa);
+              }).starts_with("a Platform is made before"));
   EXPECT_TRUE(board.Answers());
   board.grants = false;
   board.memory->invalidate_direct_mem_ptr(0, 7);

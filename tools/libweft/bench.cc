@@ -69,15 +69,20 @@ Time After(const Simulation& simulation, std::chrono::nanoseconds span) {
   return simulation.now() + Picoseconds(span.count() * uint64_t{1000});
 }
 
+void RequireData(const void* data, size_t bytes) {
+  if (data == nullptr || bytes == 0)
+    throw Error("an access to registers needs a buffer of at least one byte");
+}
+
 }  // namespace
 
 // It grants no direct access, so that a mapping ends at the very moment of Unmap().
 class Device::State final : private pci::Host {
  public:
-  State(Simulation& in, pci::Function& of, Memory& with)
-      : simulation(in), function(of), memory(with), slot(of, *this) {}
+  State(Fabric::Parts& in, pci::Function& of, Memory& with)
+      : parts(in), function(of), memory(with), slot(of, *this) {}
 
-  Simulation& simulation;
+  Fabric::Parts& parts;
   pci::Function& function;
   Memory& memory;
   pci::Slot slot;
@@ -109,30 +114,42 @@ class Device::State final : private pci::Host {
 };
 
 void Device::Enable() {
-  pci::Slot& slot = state_.slot;
-  slot.EnableBusMastering();
-  slot.description().has_msi() ? slot.EnableMsi(true) : slot.EnableMsix(true);
-  for (uint32_t vector = 0; vector < slot.description().msix.vectors; ++vector)
-    slot.MaskVector(vector, false);
+  state_.parts.Act([&slot = state_.slot] {
+    slot.EnableBusMastering();
+    slot.description().has_msi() ? slot.EnableMsi(true) : slot.EnableMsix(true);
+    for (uint32_t vector = 0; vector < slot.description().msix.vectors; ++vector)
+      slot.MaskVector(vector, false);
+  });
 }
 
-void Device::Reset() { state_.slot.Reset(); }
+void Device::Reset() {
+  state_.parts.Act([this] { state_.slot.Reset(); });
+}
 
 uint64_t Device::size(Space space) const {
   if (space == Space::kConfig) return pci::kConfigSpaceBytes;
-  return state_.slot.description().bars.at(static_cast<size_t>(space)).size;
+  const auto bar = static_cast<size_t>(space);
+  return bar < pci::kBars ? state_.slot.description().bars[bar].size : 0;
 }
 
 void Device::Read(Space space, uint64_t offset, void* data, size_t bytes) {
+  RequireData(data, bytes);
+  Simulation& simulation = state_.parts.world().simulation();
   const Time one_way = state_.function.link().config().latency;
-  state_.simulation.RunFor(one_way);
-  state_.function.Read(static_cast<uint32_t>(space), offset, {static_cast<uint8_t*>(data), bytes});
-  state_.simulation.RunFor(one_way);
+  state_.parts.Act([&] {
+    simulation.RunFor(one_way);
+    state_.function.Read(static_cast<uint32_t>(space), offset,
+                         {static_cast<uint8_t*>(data), bytes});
+    simulation.RunFor(one_way);
+  });
 }
 
 void Device::Write(Space space, uint64_t offset, const void* data, size_t bytes) {
-  state_.function.Write(static_cast<uint32_t>(space), offset,
-                        {static_cast<const uint8_t*>(data), bytes});
+  RequireData(data, bytes);
+  state_.parts.Act([&] {
+    state_.function.Write(static_cast<uint32_t>(space), offset,
+                          {static_cast<const uint8_t*>(data), bytes});
+  });
 }
 
 uint64_t Device::Map(void* data, size_t bytes) {
@@ -157,7 +174,7 @@ Bench::Bench(const Scenario& scenario)
     : Fabric(scenario, /*owns_kernel=*/true), hosts_(std::make_unique<Hosts>()) {
   Simulation& simulation = parts().world().simulation();
   for (const auto& [host, function] : parts().devices())
-    hosts_->devices.emplace_back(simulation, *function, hosts_->memories[host]);
+    hosts_->devices.emplace_back(parts(), *function, hosts_->memories[host]);
   simulation.RunFor({});  // Elaborates.
   parts().world().Start();
   simulation.RunFor({});
@@ -175,7 +192,7 @@ std::chrono::nanoseconds Bench::now() const {
 
 void Bench::RunFor(std::chrono::nanoseconds span) {
   Simulation& simulation = parts().world().simulation();
-  simulation.RunUntil(After(simulation, span));
+  parts().Act([&] { simulation.RunUntil(After(simulation, span)); });
 }
 
 bool Bench::RunUntil(const std::function<bool()>& done, std::chrono::nanoseconds timeout) {
@@ -183,7 +200,7 @@ bool Bench::RunUntil(const std::function<bool()>& done, std::chrono::nanoseconds
   const Time end = After(simulation, timeout);
   while (!done()) {
     if (simulation.now() >= end) return false;
-    simulation.RunUntil(std::min(simulation.NextEvent().value_or(end), end));
+    parts().Act([&] { simulation.RunUntil(std::min(simulation.NextEvent().value_or(end), end)); });
   }
   return true;
 }

@@ -79,6 +79,19 @@ size_t Fabric::Parts::IndexOf(std::string_view device) const {
   return Find("device", device, names);
 }
 
+void Fabric::Parts::Tell(const std::function<void(const LogLine&)>& reader, const LogLine& line) {
+  if (thrown_) return;
+  reading_ = true;
+  try {
+    reader(line);
+  } catch (...) {
+    thrown_ = std::current_exception();
+  }
+  reading_ = false;
+  // A platform's devices work under its own sc_start(), where no call of ours could throw it later.
+  if (thrown_ && !owns_kernel_) std::rethrow_exception(std::exchange(thrown_, nullptr));
+}
+
 Fabric::Fabric(const Scenario& scenario, bool owns_kernel)
     : parts_(std::make_unique<Parts>(scenario, owns_kernel)) {}
 
@@ -115,23 +128,27 @@ uint64_t Fabric::counter(std::string_view name) const {
 void Fabric::Log(std::function<void(const LogLine&)> reader) {
   Simulation& simulation = parts_->world().simulation();
   const TopicMask topics = reader ? UINT8_MAX : 0;
-  simulation.probe().SetLogger(
-      topics, [&simulation, reader = std::move(reader)](Topic topic, std::string_view device,
-                                                        std::string_view text) {
-        reader({std::chrono::nanoseconds(simulation.now().value() / 1000), device,
-                kTopicNames[static_cast<size_t>(topic)], text});
-      });
+  Probe::Logger logger = [this, &simulation, reader = std::move(reader)](
+                             Topic topic, std::string_view device, std::string_view text) {
+    parts_->Tell(reader, {std::chrono::nanoseconds(simulation.now().value() / 1000), device,
+                          kTopicNames[static_cast<size_t>(topic)], text});
+  };
+  parts_->Act([&] { simulation.probe().SetLogger(topics, std::move(logger)); });
 }
 
 void Fabric::Inject(std::string_view fault) {
   scenarios::World& world = parts_->world();
   const scenarios::FaultPlan plan = OrThrow(
       scenarios::LoadFault({"fault", scenarios::Normalise(fault)}, world.network().graph()));
-  world.injector().Add(plan.script, plan.text);
-  // A fault begins from a timer. In a Platform, that fires in the next delta cycle.
-  if (parts_->owns_kernel()) world.simulation().RunFor({});
+  parts_->Act([&] {
+    world.injector().Add(plan.script, plan.text);
+    // A fault begins from a timer. In a Platform, that fires in the next delta cycle.
+    if (parts_->owns_kernel()) world.simulation().RunFor({});
+  });
 }
 
-void Fabric::ClearFaults() { parts_->world().injector().Clear(); }
+void Fabric::ClearFaults() {
+  parts_->Act([this] { parts_->world().injector().Clear(); });
+}
 
 }  // namespace weft::api

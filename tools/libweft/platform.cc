@@ -84,6 +84,11 @@ class Adapter final : public Sockets, private pci::BlockingTransport, private pc
   sc_core::sc_event raised_;
 };
 
+const sc_core::sc_module_name& DuringElaboration(const sc_core::sc_module_name& name) {
+  if (sc_core::sc_get_status() <= sc_core::SC_BEFORE_END_OF_ELABORATION) return name;
+  throw Error("a Platform is made before sc_start(), and while no Bench exists");
+}
+
 const Scenario& AtOnePicosecond(const Scenario& scenario) {
   if (sc_core::sc_time(1, sc_core::SC_NS).value() == 1000) return scenario;
   throw Error("the models need SystemC's default time resolution of 1 ps, and this platform has " +
@@ -97,7 +102,7 @@ struct Platform::Modules {
 };
 
 Platform::Platform(const sc_core::sc_module_name& name, const Scenario& scenario)
-    : sc_module(name),
+    : sc_module(DuringElaboration(name)),
       Fabric(AtOnePicosecond(scenario), /*owns_kernel=*/false),
       modules_(std::make_unique<Modules>()) {
   for (const auto& [host, function] : parts().devices())

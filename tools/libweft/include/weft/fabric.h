@@ -66,7 +66,9 @@ class Fabric {
   std::vector<Finding> findings() const;
   // By its name in report.json: "a.packet_seq_err".
   uint64_t counter(std::string_view name) const;
-  // Hands each line of the devices' log to `reader`, which must not call the library. Null ends it.
+  // Hands each line of the devices' log to `reader`. Null ends it. The reader may look, but gets an
+  // Error if it acts on a device, time, faults or the log. On a Bench, what it throws comes out of
+  // the call that led to the line, once that call has done its work.
   void Log(std::function<void(const LogLine&)> reader);
 
   // As `weft ctl fault` and `weft ctl clear`.
