@@ -88,6 +88,18 @@ def test_names(weft):
     assert len({weft("on", host, "cat /proc/sys/kernel/random/boot_id").out for host in "aab"}) == 2
 
 
+def test_getnameinfo_with_no_room_for_a_host_gives_only_the_service(weft):
+    serve(weft)
+    assert python(weft, "a", """
+        import ctypes, struct
+        address = struct.pack("<H", socket.AF_INET) + struct.pack(">H4B8x", 7, 127, 18, 0, 2)
+        for room in (0, 8):
+            host, service = ctypes.create_string_buffer(8), ctypes.create_string_buffer(8)
+            print(ctypes.CDLL(None).getnameinfo(address, 16, host, room, service, 8,
+                                                socket.NI_NUMERICSERV), host.value, service.value)
+        """).expect().out == "0 b'' b'7'\n0 b'b' b'7'\n"
+
+
 def test_each_host_has_its_own_ports(weft):
     serve(weft)
     with socket.create_server(("127.0.0.1", 0)) as machine:

@@ -116,7 +116,8 @@ WEFT_HOOK(int, getnameinfo,
           (const sockaddr* address, socklen_t size, char* host, socklen_t host_room, char* service,
            socklen_t service_room, int flags)) {
   Name name;
-  if (host != nullptr && (flags & NI_NUMERICHOST) == 0 && size >= sizeof(sockaddr_in) &&
+  if (host != nullptr && host_room != 0 && (flags & NI_NUMERICHOST) == 0 &&
+      size >= sizeof(sockaddr_in) &&
       FindName(&reinterpret_cast<const sockaddr_in*>(address)->sin_addr, address->sa_family,
                name)) {
     if (strlen(name) >= host_room) return EAI_OVERFLOW;
