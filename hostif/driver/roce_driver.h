@@ -70,7 +70,6 @@ class RoceDriver : public Bus {
   // By index. An entry changes once the card has taken it.
   std::span<const std::optional<roce::GidEntry>> gids() const { return gids_; }
   void SetGid(uint32_t index, const std::optional<roce::GidEntry>& entry, StatusCallback done);
-  bool port_active() const { return nic_.port().carrier(); }
 
   // Once started.
   roce::UarNumber uar() const { return uar_; }

@@ -8,10 +8,10 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 #include <string_view>
 
 #include "hostif/guest/slots.h"
+#include "hostif/machine/files.h"
 
 namespace weft::guest {
 namespace {
@@ -43,12 +43,6 @@ class Archive {
 
   std::string bytes_;
 };
-
-std::string Contents(const std::string& path) {
-  std::ostringstream contents;
-  contents << std::ifstream(path, std::ios::binary).rdbuf();
-  return std::move(contents).str();
-}
 
 std::string HostsFile(const machine::HostSettings& host) {
   std::string lines = "127.0.0.1 localhost\n::1 localhost\n";
@@ -93,14 +87,14 @@ absl::Status WriteInitramfs(const Image& image, const GuestConfig& config,
   for (const std::string& module : config.drivers) modules += module + "\n";
   for (const std::string& module : config.modules) modules += module + "\n";
 
-  std::string common = Contents(image.DirectoryOf(config.kernel) + "/initramfs");
+  std::string common = machine::ContentsOf(image.DirectoryOf(config.kernel) + "/initramfs");
   if (common.empty()) {
     return absl::DataLossError(image.directory + " is damaged. Remove it and run again.");
   }
   Archive archive(std::move(common));
-  archive.Add("init", kProgram, Contents(image.init));
+  archive.Add("init", kProgram, machine::ContentsOf(image.init));
   archive.Add("weft", S_IFDIR | 0755);
-  archive.Add("weft/agent", kProgram, Contents(image.agent));
+  archive.Add("weft/agent", kProgram, machine::ContentsOf(image.agent));
   archive.Add("weft/hostname", kText, config.host.name + "\n");
   archive.Add("weft/hosts", kText, HostsFile(config.host));
   archive.Add("weft/directory", kText, writable_directory);
@@ -111,7 +105,8 @@ absl::Status WriteInitramfs(const Image& image, const GuestConfig& config,
     std::error_code ignored;
     for (const fs::directory_entry& file :
          fs::directory_iterator(image.DirectoryOfOwn(config.own_kernel) + "/boot", ignored))
-      archive.Add(("own-boot" / file.path().filename()).string(), kText, Contents(file.path()));
+      archive.Add(("own-boot" / file.path().filename()).string(), kText,
+                  machine::ContentsOf(file.path()));
   }
   if (config.awaits_carrier) archive.Add("weft/awaits-carrier", kText);
   archive.Add("weft/interfaces", kText, InterfacesFile(config));

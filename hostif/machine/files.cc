@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 #include <system_error>
 
 namespace weft::machine {
@@ -57,6 +59,12 @@ absl::StatusOr<std::string> FindRuntimeFile(const std::string& name) {
   }
   return absl::NotFoundError("cannot find " + name + ", which should be installed with " +
                              program.string());
+}
+
+std::string ContentsOf(const std::string& path) {
+  std::ostringstream contents;
+  contents << std::ifstream(path, std::ios::binary).rdbuf();
+  return std::move(contents).str();
 }
 
 }  // namespace weft::machine

@@ -37,4 +37,7 @@ absl::StatusOr<std::string> CacheDirectory();
 // installed under ../lib/weft from the program.
 absl::StatusOr<std::string> FindRuntimeFile(const std::string& name);
 
+// Empty if it cannot be read.
+std::string ContentsOf(const std::string& path);
+
 }  // namespace weft::machine

@@ -23,7 +23,6 @@ struct Exploration {
   // As for --device, which the scenario does not hold.
   std::string device;
   bool guests = false;
-  bool virtual_clock = false;
   // The faults strike guests' drivers as they load, and not the programs.
   bool probe = false;
 

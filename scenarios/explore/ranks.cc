@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "hostif/machine/files.h"
 #include "scenarios/report/files.h"
 
 namespace weft::scenarios::explore {
@@ -78,7 +79,7 @@ std::optional<std::vector<std::string>> Ranks::Exchange(const std::string& mine,
   if (size_ == 1) return std::vector{mine};
   if (!Bring(mine) || !AwaitAll(keep_waiting)) return std::nullopt;
   std::vector<std::string> all;
-  for (uint32_t rank = 0; rank < size_; ++rank) all.push_back(ContentsOf(PathOf(rank)));
+  for (uint32_t rank = 0; rank < size_; ++rank) all.push_back(machine::ContentsOf(PathOf(rank)));
   return all;
 }
 

@@ -16,6 +16,7 @@
 #include <iterator>
 #include <utility>
 
+#include "hostif/machine/files.h"
 #include "hostif/machine/spawn.h"
 #include "scenarios/explore/ranks.h"
 #include "scenarios/plan/catalog.h"
@@ -73,9 +74,9 @@ bool JudgeKernels(Trial& trial) {
 void Judge(const std::string& directory, Trial& trial) {
   trial.log = EndOfFile(directory + "/log");
   schema::Report& report = trial.report;
-  const bool reported =
-      google::protobuf::util::JsonStringToMessage(ContentsOf(directory + "/report.json"), &report)
-          .ok();
+  const bool reported = google::protobuf::util::JsonStringToMessage(
+                            machine::ContentsOf(directory + "/report.json"), &report)
+                            .ok();
   if (reported && JudgeKernels(trial)) return;
   if (!reported || report.ended_by() == NameOf(Ending::kError) ||
       report.ended_by() == NameOf(Ending::kSignal)) {
@@ -133,7 +134,6 @@ std::vector<std::string> Trials::Arguments(const std::string& path) const {
   if (exploration_.device != kDeviceNames[0])
     arguments.push_back("--device=" + exploration_.device);
   if (exploration_.guests) arguments.emplace_back("--vm");
-  if (exploration_.virtual_clock) arguments.emplace_back("--clock=virtual");
   return arguments;
 }
 

@@ -8,7 +8,6 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
 
 #include "scenarios/control/channel.h"
 
@@ -51,11 +50,6 @@ std::optional<std::string> ReplaceFiles(const Files& files) {
 std::optional<std::string> PrintResult(std::string_view text) {
   if (control::WriteAll(STDOUT_FILENO, text) || errno == EPIPE) return std::nullopt;
   return fmt::format("cannot write to standard output: {}", strerror(errno));
-}
-
-std::string ContentsOf(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
 }
 
 }  // namespace weft::scenarios

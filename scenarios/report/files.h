@@ -21,7 +21,4 @@ std::optional<std::string> ReplaceFiles(const Files& files);
 // On standard output. A reader that has gone wants no more, which is no failure.
 std::optional<std::string> PrintResult(std::string_view text);
 
-// Empty if it cannot be read.
-std::string ContentsOf(const std::string& path);
-
 }  // namespace weft::scenarios

@@ -212,7 +212,6 @@ int Explore(const Invocation& call, const scenarios::Request& request, const sce
                           .seed = plan.seed,
                           .device = call.device,
                           .guests = request.guests,
-                          .virtual_clock = options.virtual_clock,
                           .probe = call.probe,
                           .timeout = options.timeout,
                           .jobs = *jobs,

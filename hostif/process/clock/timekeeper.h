@@ -26,8 +26,7 @@ class Timekeeper {
   // From now on, time waits for this process and all that descend from it.
   virtual void Follow(uint32_t host, pid_t keeper) = 0;
   // These two interrupt the simulation if a thread of the host could notice. A write to memory
-  // wakes
-  // only those that poll or spin.
+  // wakes only those that poll or spin.
   virtual void AnnounceWrite(uint32_t host) = 0;
   virtual void AnnounceEvent(uint32_t host) = 0;
   virtual std::chrono::nanoseconds TimeOfDay() const = 0;

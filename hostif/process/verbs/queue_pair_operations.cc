@@ -18,11 +18,6 @@ constexpr uint32_t kKnownAttributes = ((IBV_QP_DEST_QPN << 1) - 1) | IBV_QP_RATE
 // How long Linux waits for a neighbour to answer.
 constexpr double kNeighbourSeconds = 1;
 
-net::MacAddress MacOfLinkLocal(const net::IpAddress& address) {
-  const uint64_t eui64 = address.low() ^ uint64_t { 2 } << 56;
-  return net::MacAddress::FromNumber((eui64 >> 40) << 24 | (eui64 & 0xff'ffff));
-}
-
 // Finds the Ethernet address at which the path begins.
 Task<Result<Path>> Resolve(const Device& device, Path path) {
   if (path.gid_index >= device.QueryPort().gid_tbl_len) co_return EINVAL;
@@ -32,12 +27,11 @@ Task<Result<Path>> Resolve(const Device& device, Path path) {
   if (interface == nullptr) co_return path;
 
   const Network& network = device.kernel().network;
-  if (path.destination.multicast()) {
+  // These follow from the address itself, so no neighbour has to answer.
+  if (path.destination.multicast() ||
+      (path.destination.link_local() && source->type == IB_UVERBS_GID_TYPE_ROCE_V1)) {
     path.mac = network.Resolve(*interface, path.destination).value();
-    co_return path;
-  }
-  if (path.destination.link_local() && source->type == IB_UVERBS_GID_TYPE_ROCE_V1) {
-    path.mac = MacOfLinkLocal(path.destination);
+
     co_return path;
   }
   if (path.destination.is_v4() != source->address.is_v4()) {
