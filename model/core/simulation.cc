@@ -28,10 +28,12 @@ class FreshContext {
   FreshContext& operator=(const FreshContext&) = delete;
 
  private:
-  // Unnamed until the context has gone, which looks itself up as it goes.
-  struct Forget {
-    ~Forget() { sc_core::sc_curr_simcontext = sc_core::sc_default_global_context = nullptr; }
-  } forget_;
+  // SystemC makes a kernel of its own for any time that is used outside a simulation. That gets its
+  // place back once the context has gone, which looks itself up as it goes.
+  struct Former {
+    ~Former() { sc_core::sc_curr_simcontext = sc_core::sc_default_global_context = context; }
+    sc_core::sc_simcontext* context = sc_core::sc_curr_simcontext;
+  } former_;
   sc_core::sc_simcontext context_;
 };
 

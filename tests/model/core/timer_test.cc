@@ -2,6 +2,7 @@
 #include "model/core/timer.h"
 
 #include <gtest/gtest.h>
+#include <sysc/kernel/sc_simcontext.h>
 
 #include <algorithm>
 #include <map>
@@ -11,6 +12,12 @@
 
 namespace weft {
 namespace {
+
+TEST(Simulation, LosesNoKernelThatWasMadeBeforeIt) {
+  const sc_core::sc_simcontext* before = sc_core::sc_get_curr_simcontext();
+  Simulation().RunFor(Nanoseconds(1));
+  EXPECT_EQ(sc_core::sc_curr_simcontext, before);
+}
 
 TEST(Timer, TimersDueTogetherFireInTheOrderOfArming) {
   Simulation simulation;
