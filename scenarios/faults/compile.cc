@@ -70,7 +70,7 @@ class Compiler {
       }
     }
     Count({in, "burst"}, in.has_burst(), in.burst());
-    if (in.has_burst() && !in.has_nth() && !in.has_every() && !in.has_probability()) {
+    if (in.burst() > 1 && !in.has_nth() && !in.has_every() && !in.has_probability()) {
       reader_.Refuse({in, "burst"}, "a burst needs a start: nth, every or probability");
     }
     return {.nth = Count({in, "nth"}, in.has_nth(), in.nth()),

@@ -22,6 +22,7 @@ flow { from: "h1" to: "h1" size: "2B" pingpong: true after: "x" }
 traffic { pattern: POISSON hosts: ["h0", "h1", "h4"] duration: "100us" }
 fault { packet { from: "h0" opcode: "RC_ACKNOWLEDGE" nth: 3 } drop {} }
 fault { packet { probability: 0.5 } reorder {} }
+fault { command { name: "ALLOC_PD" } fail_command {} }
 fault { at: "1ms" link_flap { between: ["h0", "leaf0"] } }
 until { value: "h0.out_of_sequence" at_least: 4 }
 expect { value: "flow.x.latency_ns.p50" at_most: 1e4 }
