@@ -15,6 +15,7 @@ net::FramePtr Damaged(const net::Frame& frame, Input& input) {
   if (input.OneIn(4)) {
     changed.payload = Payload::Blank(input.OneIn(2) ? input.Below(10'000) : 4 << input.Below(11));
   }
+  if (input.OneIn(4)) changed.ip.set_ecn(net::Ecn::kCongested);
   std::vector<uint8_t> image;
   net::Serialize(changed, image);
   input.MaybeDamage(2, Clip(ByteSpan(image), 0, kHeaderBytes), std::endian::big);

@@ -1,5 +1,7 @@
 #include "tests/fuzz/library.h"
 
+#include <rdma/ib_user_ioctl_cmds.h>
+
 namespace weft::fuzz {
 namespace {
 
@@ -36,7 +38,12 @@ uint32_t MaskFor(uint8_t type, uint8_t state) {
 }  // namespace
 
 void Library::Start() {
-  Run(IB_USER_VERBS_CMD_GET_CONTEXT, ib_uverbs_get_context{}, ContextRequest());
+  if (input_.OneIn(4)) {
+    context_.RunMethod(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, ContextRequest());
+    context_.RunMethod(UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC);
+  } else {
+    Run(IB_USER_VERBS_CMD_GET_CONTEXT, ib_uverbs_get_context{}, ContextRequest());
+  }
   pd_ = Run(IB_USER_VERBS_CMD_ALLOC_PD, ib_uverbs_alloc_pd{}).Common();
   Register();
   MakeCq();
@@ -65,14 +72,15 @@ void Library::Register() {
   key_ = region.lkey;
 }
 
-void Library::Reregister() {
+void Library::ChangeRegion() {
+  if (input_.OneIn(3)) return (void)Run(IB_USER_VERBS_CMD_DEREG_MR, region_);
   Run(IB_USER_VERBS_CMD_REREG_MR, ib_uverbs_rereg_mr{.mr_handle = region_,
                                                      .flags = input_.Below(8),
                                                      .start = data_.address,
-                                                     .length = input_.Number(),
+                                                     .length = input_.Below(data_.bytes.size()),
                                                      .hca_va = data_.address,
                                                      .pd_handle = pd_,
-                                                     .access_flags = input_.Below(32)});
+                                                     .access_flags = input_.Below(32) ^ kAccess});
 }
 
 driver::Segment Library::Segment() {
@@ -176,7 +184,7 @@ void Library::Act(Library& peer) {
     case 10:
       return Move(qp, input_.Below(IBV_QPS_UNKNOWN), peer.Gid());
     case 11:
-      return input_.OneIn(2) ? Register() : Reregister();
+      return input_.OneIn(4) ? Register() : ChangeRegion();
     case 12:
       return input_.OneIn(2) ? MakeCq() : MakeAh(peer.Gid());
     case 13:

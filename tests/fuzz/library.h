@@ -74,7 +74,7 @@ class Library {
  private:
   void Start();
   void Register();
-  void Reregister();
+  void ChangeRegion();
   void Move(const Qp& qp, uint8_t state, const net::IpAddress& to);
   void MakeAh(const net::IpAddress& to);
   uint8_t GidIndex() const;

@@ -119,19 +119,25 @@ class Mlx5 : public Library {
                                            .qp_type = IBV_QPT_XRC_RECV});
       case 5:
         MakeSrq();
-        return (void)Run(IB_USER_VERBS_CMD_MODIFY_SRQ,
-                         ib_uverbs_modify_srq{srq_, IBV_SRQ_LIMIT, 0, 1});
+        Run(IB_USER_VERBS_CMD_MODIFY_SRQ, ib_uverbs_modify_srq{srq_, IBV_SRQ_LIMIT, 0, 1});
+        return (void)Run(input_.OneOf({IB_USER_VERBS_CMD_QUERY_SRQ, IB_USER_VERBS_CMD_DESTROY_SRQ}),
+                         ib_uverbs_query_srq{.srq_handle = srq_});
       case 6:
-        return MakeFlow(MakeRssQp());
+        qps_.push_back({.handle = MakeRssQp(),
+                        .type = IBV_QPT_RAW_PACKET,
+                        .rings = program_.Allocate(2 * kRingBytes)});
+        return MakeFlow(qps_.back().handle);
       default:
         return MakeFlow(qp.handle);
     }
   }
 
   void MakeSrq() {
-    xrcd_ = Run(IB_USER_VERBS_CMD_OPEN_XRCD,
-                ib_uverbs_open_xrcd{.fd = input_.OneOf({0U, UINT32_MAX}), .oflags = O_CREAT})
-                .Common();
+    if (xrcd_ == 0 || input_.OneIn(4)) {
+      xrcd_ = Run(IB_USER_VERBS_CMD_OPEN_XRCD,
+                  ib_uverbs_open_xrcd{.fd = input_.OneOf({0U, UINT32_MAX}), .oflags = O_CREAT})
+                  .Common();
+    }
     srq_ = Run(IB_USER_VERBS_CMD_CREATE_XSRQ,
                ib_uverbs_create_xsrq{.srq_type = input_.Below(2),
                                      .pd_handle = pd_,
@@ -158,6 +164,9 @@ class Mlx5 : public Library {
         ib_uverbs_ex_modify_wq{.attr_mask = IBV_WQ_ATTR_STATE,
                                .wq_handle = queue,
                                .wq_state = input_.OneOf({1U, 2U, 0U})});
+    if (input_.OneIn(8)) {
+      Run(kExtended | IB_USER_VERBS_EX_CMD_DESTROY_WQ, ib_uverbs_ex_destroy_wq{0, queue});
+    }
     const uint32_t table = Run(kExtended | IB_USER_VERBS_EX_CMD_CREATE_RWQ_IND_TBL,
                                std::array<uint32_t, 4>{0, 1, queue, queue})
                                .Common<ib_uverbs_ex_create_rwq_ind_table_resp>()

@@ -35,6 +35,19 @@ scenarios::Request RequestOf(uint8_t options, const std::array<std::string, 5>& 
           .pair = has(5) && has(6) && has(3)};
 }
 
+void PrintAndLoadAgain(const scenarios::Request& request, bool with_defaults) {
+  const auto text = (with_defaults ? scenarios::LoadAndPrint : scenarios::LoadAndExport)(request);
+  Require(text.ok(), "what loads can be printed");
+  const auto again =
+      scenarios::Load({.scenario = scenarios::Source{"scenario", *text},
+                       .device = request.device,
+                       .guests = request.guests,
+                       .command = with_defaults ? request.command : std::vector<std::string>(),
+                       .pair = with_defaults && request.pair});
+  if (!again.ok())
+    Require(false, "what is printed loads again: " + again.error().front() + "\n" + *text);
+}
+
 // What a user may well ask for, but which would take more than a moment here.
 bool IsLarge(const scenarios::Plan& plan) {
   return plan.hosts.size() + plan.topology.switches.size() > 12 || plan.flows.size() > 16 ||
@@ -63,8 +76,9 @@ void Begin(const scenarios::Plan& plan) {
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" FILE* __real_fopen(const char* path, const char* mode);
 extern "C" FILE* __wrap_fopen(const char* path, const char* mode) {
-  return named_file ? fmemopen(named_file->data(), named_file->size(), "r")
-                    : __real_fopen(path, mode);
+  // libFuzzer writes an input that has failed through here too.
+  return named_file && mode[0] == 'r' ? fmemopen(named_file->data(), named_file->size(), "r")
+                                      : __real_fopen(path, mode);
 }
 extern "C" int __wrap_access(const char* /*path*/, int /*mode*/) {
   errno = ENOENT;
@@ -87,11 +101,7 @@ extern "C" int FuzzScenario(const uint8_t* data, size_t size) {
   named_file = parts[1];
   const auto plan = scenarios::Load(request);
   Require(plan.ok() || !plan.error().empty(), "a refusal has a reason");
-  if (plan.ok() && data[0] >> 7 != 0) {
-    const auto text =
-        (data[0] % 2 == 0 ? scenarios::LoadAndPrint : scenarios::LoadAndExport)(request);
-    Require(text.ok(), "what loads can be printed");
-  }
+  if (plan.ok() && data[0] >> 7 != 0) PrintAndLoadAgain(request, /*with_defaults=*/size % 2 == 0);
   named_file.reset();
   if (plan.ok() && !plan->has_program_hosts() && !IsLarge(*plan)) Begin(*plan);
   return 0;

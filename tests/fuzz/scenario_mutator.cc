@@ -1,5 +1,7 @@
 // Changes scenarios in ways that get past the parser: it draws on the library and on the schema.
 #include <google/protobuf/descriptor.h>
+#include <google/protobuf/text_format.h>
+#include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
 #include <array>
@@ -46,6 +48,15 @@ constexpr std::array kUsesOfFiles{
     R"(traffic { file: "f" format: HPCC })"sv,
     R"(traffic { pattern: POISSON load: 0.1 duration: "10us" size_distribution: "f" })"sv};
 
+std::string AsJson(const std::string& text) {
+  const google::protobuf::LogSilencer silence;
+  schema::Scenario scenario;
+  std::string json;
+  const bool converted = google::protobuf::TextFormat::ParseFromString(text, &scenario) &&
+                         google::protobuf::util::MessageToJsonString(scenario, &json).ok();
+  return converted ? json : text;
+}
+
 class Mutator {
  public:
   Mutator(std::string text, uint32_t seed) : text_(std::move(text)), random_(seed, "mutator") {}
@@ -69,6 +80,7 @@ class Mutator {
       case 6:
         return text_.substr(0, 1) + Field(*schema::Scenario::descriptor(), 3);
       case 7:
+        return text_.substr(0, 1) + AsJson(text_.substr(1, end - 1));
       case 8:
       case 9:
       case 10:

@@ -80,6 +80,14 @@ VerbsContext::Answer VerbsContext::Run(uint32_t command, ByteView request,
   return {};
 }
 
+void VerbsContext::RunMethod(uint16_t object, uint16_t method, ByteView provider_request) {
+  for (const verbs::Operation& operation : Table(/*of_provider=*/false)) {
+    if (operation.ioctl && operation.ioctl->object == object && operation.ioctl->method == method) {
+      InvokeMethod(*operation.ioctl, Prepare({}, provider_request));
+    }
+  }
+}
+
 void VerbsContext::RunAny() {
   const verbs::Operation& operation = input_.Among(Table(input_.OneIn(3)));
   std::array<uint32_t, 32> words{};

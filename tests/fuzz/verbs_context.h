@@ -36,6 +36,8 @@ class VerbsContext {
 
   // The address of the response is filled in, and any part may be damaged.
   Answer Run(uint32_t command, ByteView request, ByteView provider_request = {});
+  // One of the common methods that take no argument.
+  void RunMethod(uint16_t object, uint16_t method, ByteView provider_request = {});
   // Any operation of the kernel's tables, with small numbers for arguments.
   void RunAny();
 
