@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -121,7 +122,7 @@ std::optional<EfaCompletion> EfaCompletionQueue::Poll() {
 
 void EfaCompletionQueue::RingDoorbell(bool arm) {
   if (!created_.doorbell) return;
-  const auto taken = static_cast<uint32_t>(taken_[0] + taken_[1]);
+  const auto taken = static_cast<uint32_t>(std::reduce(taken_.begin(), taken_.end()));
   context_.driver.RingDoorbell(*created_.doorbell, efa::CqDoorbell::kConsumer.With(taken) |
                                                        efa::CqDoorbell::kArm.With(arm ? 1 : 0));
 }

@@ -281,6 +281,7 @@ TEST_F(Srd, ArmedCqGivesOneEventAndAFullOneAFinding) {
   write(0);
   EXPECT_EQ(events, 2);
   while (cq.Poll()) cq.Arm();
+  write(2);
   EXPECT_EQ(findings(), "");
   write(5);
   EXPECT_EQ(findings(), "cq-overrun");
