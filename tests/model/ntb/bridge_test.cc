@@ -112,7 +112,8 @@ TEST(Window, AccessBeyondTheIncomingLimitMisses) {
   rig.a.Put<uint32_t>(kData, 0x1000, 2);
   rig.Settle();
   EXPECT_EQ(rig.a.Get<uint32_t>(kData, 0x1000), UINT32_MAX);
-  EXPECT_EQ(rig.b.At<uint64_t>(kBuffer + 0xffc), 1U);
+  EXPECT_EQ(rig.b.At<uint32_t>(kBuffer + 0xffc), 1U);
+  EXPECT_EQ(rig.b.At<uint32_t>(kBuffer + 0x1000), 0U);
   EXPECT_EQ(rig.b.Misses(), 2);
   EXPECT_EQ(rig.Findings(), "b/ntb0 ntb-window-miss");
 
