@@ -53,19 +53,16 @@ cc_library(
 
 fuzzer(
     name = "roce",
-    runs = 3000,
     deps = [":drivers"],
 )
 
 fuzzer(
     name = "efa",
-    runs = 3000,
     deps = [":drivers"],
 )
 
 fuzzer(
     name = "ntb",
-    runs = 3000,
     deps = [
         ":bus",
         "//fabric",
@@ -75,7 +72,6 @@ fuzzer(
 
 fuzzer(
     name = "frames",
-    runs = 3000,
     deps = [
         ":drivers",
         "//fabric",
@@ -85,7 +81,6 @@ fuzzer(
 
 fuzzer(
     name = "vfio_user",
-    runs = 3000,
     deps = [
         ":bus",
         ":scratch",
@@ -127,13 +122,11 @@ fuzzer(
         "verbs_context.cc",
         "verbs_context.h",
     ],
-    runs = 2000,
     deps = [":kernels"],
 )
 
 fuzzer(
     name = "rdma_cm",
-    runs = 2000,
     deps = [
         ":kernels",
         "//hostif/process/discovery",
@@ -144,7 +137,6 @@ fuzzer(
     name = "scenario",
     srcs = ["scenario_mutator.cc"],
     linkopts = ["-Wl,--wrap=fopen,--wrap=access"],
-    runs = 2000,
     deps = [
         ":bus",
         "//scenarios/library",

@@ -1,6 +1,8 @@
 // The kernels of one or two process hosts, with their devices and the link between them.
 #pragma once
 
+#include <netinet/in.h>  // Before the kernel's headers.
+
 #include <deque>
 #include <memory>
 #include <vector>

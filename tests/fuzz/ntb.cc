@@ -8,8 +8,8 @@
 namespace weft::fuzz {
 namespace {
 
-using ntb::ioat::ChannelMmio;
-using ntb::ioat::Descriptor;
+namespace ioat = ntb::ioat;
+using ioat::ChannelMmio;
 
 // BAR2 leads to the peer's memory and BAR4 to its registers.
 constexpr uint64_t kDataWindow = 0x80'0000'0000;
@@ -47,7 +47,7 @@ class BridgeHost {
     bridge_.Put<uint32_t>(0, Mmio::kNtbCntl, 0);
 
     engine_.Enable();
-    engine_.Put(0, ntb::ioat::Mmio::kIntrCtrl, ntb::ioat::Mmio::kMasterInterruptEnable);
+    engine_.Put(0, ioat::Mmio::kIntrCtrl, ioat::Mmio::kMasterInterruptEnable);
     for (uint32_t channel = 0; channel < chains_.size(); ++channel) BeginChain(channel);
   }
 
@@ -88,9 +88,9 @@ class BridgeHost {
   };
 
   void BeginChain(uint32_t channel) {
-    using ntb::ioat::ChanCtrl;
+    using ioat::ChanCtrl;
     const uint32_t base = ChannelMmio::Base(channel);
-    chains_[channel] = {engine_.Allocate(kRingEntries * sizeof(Descriptor))};
+    chains_[channel] = {engine_.Allocate(kRingEntries * sizeof(ioat::Descriptor))};
     engine_.Put<uint32_t>(0, base + ChannelMmio::kChanErr, UINT32_MAX);
     engine_.Put<uint16_t>(0, base + ChannelMmio::kChanCtrl,
                           ChanCtrl::kErrorCompletion | ChanCtrl::kErrorInterrupt);
@@ -106,14 +106,14 @@ class BridgeHost {
 
   void Copy(uint32_t channel, Input& input) {
     Chain& chain = chains_[channel];
-    const size_t at = chain.count++ % kRingEntries * sizeof(Descriptor);
-    Descriptor descriptor{
+    const size_t at = chain.count++ % kRingEntries * sizeof(ioat::Descriptor);
+    ioat::Descriptor descriptor{
         .size = 1 + input.Below(input.OneOf({8, 256, 20'000, 1 << 20})),
         .control = input.Below(64),
         .source = SomeAddress(input),
         .destination = SomeAddress(input),
-        .next = chain.ring.address + chain.count % kRingEntries * sizeof(Descriptor)};
-    input.MaybeDamage(8, BytesOf(descriptor).first(offsetof(Descriptor, reserved)));
+        .next = chain.ring.address + chain.count % kRingEntries * sizeof(ioat::Descriptor)};
+    input.MaybeDamage(8, BytesOf(descriptor).first(offsetof(ioat::Descriptor, reserved)));
     CopyBytes(BytesOf(descriptor), chain.ring.bytes.subspan(at));
     engine_.Put<uint16_t>(0, ChannelMmio::Base(channel) + ChannelMmio::kDmaCount,
                           input.OneIn(16) ? input.Number() : chain.count);

@@ -19,7 +19,7 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
 namespace weft::fuzz {
 namespace {
 
-using google::protobuf::Descriptor;
+using MessageType = google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using namespace std::string_view_literals;
 
@@ -95,7 +95,7 @@ class Mutator {
   std::string Among(const Range& range) {
     return std::string(range[random_.Below(range.size())]);
   }
-  const FieldDescriptor& AnyField(const Descriptor& message) {
+  const FieldDescriptor& AnyField(const MessageType& message) {
     return *message.field(static_cast<int>(random_.Below(message.field_count())));
   }
   size_t Find(std::string_view characters) {
@@ -133,14 +133,14 @@ class Mutator {
     }
   }
 
-  std::string Field(const Descriptor& message, int depth) {
+  std::string Field(const MessageType& message, int depth) {
     if (message.field_count() == 0) return "";
     const FieldDescriptor& field = AnyField(message);
     return " " + field.name() + (field.message_type() != nullptr ? " " : ": ") +
            Value(field, depth) + " ";
   }
 
-  std::string Setting(const Descriptor& message) {
+  std::string Setting(const MessageType& message) {
     if (message.field_count() == 0) return "";
     const FieldDescriptor& field = AnyField(message);
     if (field.message_type() == nullptr || random_.Chance(0.1)) {
@@ -153,8 +153,8 @@ class Mutator {
   }
 
   // The type of the innermost block that is open at the end of `text`, if names can be trusted.
-  static const Descriptor* TypeAt(std::string_view text) {
-    std::vector<const Descriptor*> open{schema::Scenario::descriptor()};
+  static const MessageType* TypeAt(std::string_view text) {
+    std::vector<const MessageType*> open{schema::Scenario::descriptor()};
     std::string name;
     bool ended = false;
     for (const char c : text) {
@@ -174,7 +174,7 @@ class Mutator {
   std::string AddToBlock() {
     const size_t brace = Find("{");
     if (brace == std::string::npos) return text_;
-    const Descriptor* type = TypeAt(std::string_view(text_).substr(1, brace));
+    const MessageType* type = TypeAt(std::string_view(text_).substr(1, brace));
     return type != nullptr ? text_.insert(brace + 1, Field(*type, 2)) : text_;
   }
 
