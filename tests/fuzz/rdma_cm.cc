@@ -14,11 +14,16 @@ namespace {
 using process::cm::EventType;
 using process::protocol::Call;
 
+// An id without one gets no events.
+constexpr uint64_t kUserId = 1;
+
 // A careless librdmacm, with one channel.
 class Channel {
  public:
-  Channel(HostKernel& host, Program& program, Input& input)
+  // Most of its ids are in `port_space`.
+  Channel(HostKernel& host, Program& program, uint16_t port_space, Input& input)
       : host_(host),
+        port_space_(port_space),
         program_(program),
         input_(input),
         file_(program.Keep(process::cm::Channel::Open(host.cm, [](pid_t) {}))),
@@ -115,7 +120,7 @@ class Channel {
 
  private:
   sockaddr_in6 At(const net::IpAddress& address) {
-    return process::cm::Endpoint::At(address, input_.OneOf({7471, 7471, 7472, 0}))
+    return process::cm::Endpoint::At(address, input_.OneIn(8) ? input_.OneOf({7472, 0}) : 7471)
         .ToSocketAddress();
   }
   sockaddr_in6 Address(const HostKernel& host) {
@@ -137,14 +142,17 @@ class Channel {
   uint32_t Create() {
     Run(RDMA_USER_CM_CMD_CREATE_ID,
         rdma_ucm_create_id{
+            .uid = kUserId,
             .response = response_.address,
-            .ps = input_.OneOf<uint16_t>({RDMA_PS_TCP, RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IB})});
+            .ps = input_.OneIn(8) ? input_.OneOf<uint16_t>({RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IB})
+                                  : port_space_});
     return ids_.emplace_back(process::FromBytes<uint32_t>(response_.bytes));
   }
 
   void Accept(uint32_t id, bool with_parameters) {
     Run(RDMA_USER_CM_CMD_ACCEPT,
-        rdma_ucm_accept{.conn_param = with_parameters ? Parameters() : rdma_ucm_conn_param{},
+        rdma_ucm_accept{.uid = kUserId,
+                        .conn_param = with_parameters ? Parameters() : rdma_ucm_conn_param{},
                         .id = id});
   }
 
@@ -152,7 +160,7 @@ class Channel {
   bool Run(uint32_t command, T request) {
     rdma_ucm_cmd_hdr header{command, sizeof request, static_cast<uint16_t>(response_.bytes.size())};
     input_.MaybeDamage(64, BytesOf(header));
-    input_.MaybeDamage(12, BytesOf(request));
+    input_.MaybeDamage(16, BytesOf(request));
     const Block block = program_.Allocate(sizeof header + sizeof request);
     CopyBytes(BytesOf(header), block.bytes);
     CopyBytes(BytesOf(request), block.bytes.subspan(sizeof header));
@@ -160,6 +168,7 @@ class Channel {
   }
 
   HostKernel& host_;
+  uint16_t port_space_;
   Program& program_;
   Input& input_;
   int file_;
@@ -207,17 +216,25 @@ extern "C" int FuzzRdmaCm(const uint8_t* data, size_t size) {
   Program program(simulation, input);
   const Make make = input.OneIn(8) ? Make::kNtb : Make::kRoce;
   Kernels kernels(simulation, make, make == Make::kNtb || input.OneIn(2) ? 2 : 1, input);
-  std::array channels{Channel(kernels.hosts().front(), program, input),
-                      Channel(kernels.hosts().back(), program, input),
-                      Channel(kernels.hosts().front(), program, input)};
+  const uint16_t port_space = input.OneIn(4) ? RDMA_PS_UDP : RDMA_PS_TCP;
+  std::array channels{Channel(kernels.hosts().front(), program, port_space, input),
+                      Channel(kernels.hosts().back(), program, port_space, input),
+                      Channel(kernels.hosts().front(), program, port_space, input)};
   channels[0].Listen();
   channels[1].Resolve(channels[0].host());
-  for (kernels.Turn(); !input.done(); kernels.Turn()) {
+  // Five rounds make a connection.
+  const auto follow = [&](uint32_t rounds) {
+    for (; rounds > 0; --rounds) {
+      RunInstants(simulation, 100, Milliseconds(1));
+      for (Channel& channel : channels) channel.Follow();
+    }
+  };
+  for (follow(5 - input.Below(5)); !input.done(); kernels.Turn()) {
     Channel& one = input.Among(channels);
     const Channel& other = input.Among(channels);
     const uint32_t choice = input.Below(64);
-    if (choice < 28) {
-      for (Channel& channel : channels) channel.Follow();
+    if (choice < 16) {
+      follow(1 + input.Below(5));
     } else if (choice < 48) {
       one.Meddle(other);
     } else if (choice < 54) {
