@@ -145,8 +145,9 @@ await_carrier() {
 # QEMU's IOMMU translates to memory only, and an NTB's DMA engine has to reach a window too.
 exempt_dma_engines() {
   for device in /sys/bus/pci/devices/*; do
-    [ -e "$device/iommu_group" ] && [ "$(cat "$device/class")" = 0x088000 ] || continue
-    echo identity >"$device/iommu_group/type"
+    if [ -e "$device/iommu_group" ] && [ "$(cat "$device/class")" = 0x088000 ]; then
+      echo identity >"$device/iommu_group/type"
+    fi
   done
 }
 
