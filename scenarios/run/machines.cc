@@ -14,12 +14,9 @@
 namespace weft::scenarios {
 namespace {
 
-// The library's scenarios run it by name.
-void AddMistakesToPath(std::vector<std::string>& environment) {
-  const auto program = machine::FindRuntimeFile("scenarios/library/mistakes/weft-mistake");
+void AddToPath(std::vector<std::string>& environment, const std::string& directory) {
   for (std::string& variable : environment) {
-    if (!program.ok() || !variable.starts_with("PATH=")) continue;
-    variable += ":" + std::filesystem::path(*program).parent_path().string();
+    if (variable.starts_with("PATH=")) variable += ":" + directory;
   }
 }
 
@@ -202,7 +199,12 @@ std::unique_ptr<machine::Program> Machines::Run(uint32_t host, machine::Command 
   machine::SetVariable(command.environment, control::kFabricVariable,
                        site_.registration.value().directory());
   machine::SetVariable(command.environment, control::kHostVariable, world_.name(host));
-  AddMistakesToPath(command.environment);
+  // In a guest, whoever started Weft is root.
+  if (plan_.machines == MachineKind::kGuests) AddToPath(command.environment, "/usr/sbin:/sbin");
+  // The library's scenarios run it by name.
+  if (const auto program = machine::FindRuntimeFile("scenarios/library/mistakes/weft-mistake");
+      program.ok())
+    AddToPath(command.environment, std::filesystem::path(*program).parent_path().string());
   return machines_.at(host).machine->Run(command, std::move(events));
 }
 

@@ -94,13 +94,13 @@ def unpack_suite(directory):
         (directory / "tests" / file.name.removesuffix(".gz")).write_bytes(text)
 
 
-def check_suite(directory):
+def check_suite(directory, as_root=True):
     log = (directory / "suite.log").read_text()
     verdict = re.search(r"^Ran (\d+) tests.*\n\nOK \(skipped=(\d+)\)", log, re.MULTILINE)
     assert verdict, log[-8000:]
-    # A few choose their flags at random, and so sometimes skip.
-    assert int(verdict[1]) - int(verdict[2]) >= 125
-    explained = "|".join([NEEDS, *SKIPS.values()])
+    # A few choose their flags at random, and so sometimes skip. Raw Ethernet it leaves to root.
+    assert int(verdict[1]) - int(verdict[2]) >= (125 if as_root else 112)
+    explained = "|".join([NEEDS, *SKIPS.values(), *([] if as_root else ["by root on Ethernet"])])
     reasons = re.findall(r"skipped ['\"].*", log)
     assert [reason for reason in reasons if not re.search(explained, reason)] == []
     manual = "".join((ROOT / "docs" / page).read_text()

@@ -1,5 +1,7 @@
 """Other people's software on process hosts: the table of docs/compatibility.md."""
 
+import os
+
 import pytest
 
 import ecosystem
@@ -40,5 +42,5 @@ def test_open_mpi_reduces_across_the_fabric(weft, transports):
 def test_the_suite_of_rdma_core(weft):
     ecosystem.unpack_suite(weft.directory)
     weft("run", "--out", "out", "--", "sh", "-c", ecosystem.SUITE, timeout=600)
-    ecosystem.check_suite(weft.directory)
+    ecosystem.check_suite(weft.directory, as_root=os.geteuid() == 0)
     assert weft.finding_kinds() <= ecosystem.PROVOKED

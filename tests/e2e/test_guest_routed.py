@@ -37,6 +37,10 @@ def test_arguments_environment_and_status_pass_through(guests):
     guests.run("a", "kill -SEGV $$").expect(128 + signal.SIGSEGV)
 
 
+def test_roots_tools_are_found_whoever_asks(guests):
+    assert "sbin/" in guests.output("a", "command -v modprobe", env={"PATH": "/usr/bin:/bin"})
+
+
 def test_input_and_output_keep_every_byte(guests):
     data = random.Random(1).randbytes(1 << 20)
     assert guests.run("a", "cat", input=data).out.encode(errors="surrogateescape") == data
