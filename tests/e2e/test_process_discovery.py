@@ -84,7 +84,7 @@ def test_names(weft):
         print(socket.if_nameindex(), socket.if_nametoindex("eth0"))
         """).expect().out == "b 127.18.0.1 b\n[(1, 'lo'), (2, 'eth0')] 2\n"
     assert weft("on", "b", "hostname -I").out == "127.18.0.2 \n"
-    assert "driver: mlx5_core" in weft("on", "b", "ethtool -i eth0").out
+    assert "driver: mlx5_core" in weft("on", "b", "/sbin/ethtool -i eth0").out
     assert len({weft("on", host, "cat /proc/sys/kernel/random/boot_id").out for host in "aab"}) == 2
 
 
