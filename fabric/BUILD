@@ -3,8 +3,8 @@ package(default_visibility = ["//:fabric_users"])
 # Descriptions of networks, and what follows from them without running.
 cc_library(
     name = "topology",
-    srcs = glob(["topology/*.cc"]),
-    hdrs = ["causes.h"] + glob(["topology/*.h"]),
+    srcs = glob(["topology/*.cc", "partition/*.cc"]),
+    hdrs = ["causes.h"] + glob(["topology/*.h", "partition/*.h"]),
     deps = [
         "//model/core",
         "//model/net:frame",
@@ -13,7 +13,7 @@ cc_library(
 
 cc_library(
     name = "fabric",
-    srcs = glob(["**/*.cc", "*/*.h"], exclude = ["topology/*", "link/ntb_cable.h"]),
+    srcs = glob(["**/*.cc", "*/*.h"], exclude = ["topology/*", "partition/*", "link/ntb_cable.h"]),
     hdrs = [
         "events.h",
         "link/ntb_cable.h",

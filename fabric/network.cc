@@ -1,17 +1,18 @@
 #include "fabric/network.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <utility>
 
 #include "fabric/capture/capture.h"
-#include "fabric/link/link.h"
+#include "fabric/link/frame_archive.h"
+#include "fabric/link/links.h"
 #include "fabric/link/ntb_cable.h"
 #include "fabric/routing/control_plane.h"
 #include "fabric/switch/arp_icmp.h"
 #include "fabric/switch/l2_switch.h"
 #include "fabric/switch/router.h"
+#include "model/core/ranks.h"
 
 namespace weft::fabric {
 
@@ -19,8 +20,6 @@ class Network::Parts {
  public:
   Parts(Simulation& simulation, Topology topology)
       : plane(simulation, std::move(topology)), healthy_routes(graph) {
-    for (const LinkSpec& spec : graph.topology().links)
-      links.emplace_back(simulation, spec, links.size());
     for (NodeId node = graph.hosts(); node < graph.nodes(); ++node) AddSwitch(node);
     for (NodeId host = 0; host < graph.hosts(); ++host) {
       plane.devices[host] = graph.name(host);
@@ -32,11 +31,13 @@ class Network::Parts {
   uint32_t EndOf(Endpoint port) const {
     return graph.ends(graph.wires(port.node)[port.port].link)[0] == port ? 0 : 1;
   }
-  Link& LinkAt(Endpoint port) { return links[graph.wires(port.node)[port.port].link]; }
+  uint32_t LinkAt(Endpoint port) const { return graph.wires(port.node)[port.port].link; }
+  // Null on another rank.
+  Switch* SwitchAt(NodeId node) const { return switches[node - graph.hosts()].get(); }
 
   void UpdateCable(uint32_t link) {
     if (const auto cable = cables.find(link); cable != cables.end()) {
-      cable->second.SetIntact(links[link].up());
+      cable->second.SetIntact(links.up(link));
     }
   }
 
@@ -47,44 +48,42 @@ class Network::Parts {
       if (graph.is_host(end.node)) return;
       delay = std::max(delay, graph.config(end.node).reroute_delay);
     }
-    const auto reroute = [this, link] { plane.routes.SetUsable(link, links[link].up()); };
+    const auto reroute = [this, link] { plane.routes.SetUsable(link, links.up(link)); };
     reroutes.try_emplace(link, plane.simulation, reroute).first->second.After(delay);
   }
 
   // With `own_only`, a switch's port shows only the frames that the switch made.
   void Tap(uint32_t link, uint32_t end, bool own_only) {
     const NodeId from = graph.ends(link)[end].node;
-    const NodeId to = graph.ends(link)[1 - end].node;
     own_only = own_only && !graph.is_host(from);
-    taps.push_back(links[link].frames(end).Subscribe(
-        [=, this, interface = std::optional<uint32_t>()](const net::Frame& frame) mutable {
-          if (own_only && frame.notes.ingress_port != Switch::kOwnFrame &&
-              frame.ethernet.type != net::EtherType::kMacControl) {
-            return;
-          }
-          if (!interface)
-            interface = capture->AddInterface(graph.name(from) + ">" + graph.name(to));
-          capture->Write(*interface, plane.simulation.now(), frame);
-        }));
+    taps.push_back(links.frames(link, end).Subscribe([=, this](const net::Frame& frame) {
+      if (!own_only || frame.notes.ingress_port == Switch::kOwnFrame ||
+          frame.ethernet.type == net::EtherType::kMacControl) {
+        captured.Report(link, end, frame);
+      }
+    }));
   }
 
+  void Write(uint32_t link, uint32_t end, const net::Frame& frame) {
+    const auto [interface, fresh] = interfaces.try_emplace({link, end});
+    if (fresh) {
+      interface->second = capture.value().AddInterface(
+          graph.name(graph.ends(link)[end].node) + ">" + graph.name(graph.ends(link)[1 - end].node));
+    }
+    capture.value().Write(interface->second, plane.simulation.now(), frame);
+  }
+
+  // Of all ranks.
   SwitchCounters Totals() const {
-    SwitchCounters totals;
-    uint64_t peak = 0;
+    SwitchCounters own;
     for (const auto& one : switches) {
-      const SwitchCounters counters = one->counters();
-      peak = std::max(peak, counters[Counter::kPeakBufferBytes]);
-      for (size_t i = 0; i < kCounterNames.size(); ++i) {
-        const auto counter = static_cast<Counter>(i);
-        if (counter != Counter::kPeakBufferBytes) totals.Add(counter, counters[counter]);
-      }
+      if (one != nullptr) Merge(one->counters(), own);
     }
-    totals.Add(Counter::kPeakBufferBytes, peak);
-    for (const Link& link : links) {
-      totals.Add(Counter::kDroppedPackets, link.lost() + link.damaged());
-      totals.Add(CounterOf(DropCause::kLinkError), link.damaged());
-      totals.Add(CounterOf(DropCause::kLinkDown), link.lost());
-    }
+    own.Add(Counter::kDroppedPackets, links.lost() + links.damaged());
+    own.Add(CounterOf(DropCause::kLinkError), links.damaged());
+    own.Add(CounterOf(DropCause::kLinkDown), links.lost());
+    SwitchCounters totals;
+    for (const SwitchCounters& part : plane.simulation.ranks().AllGather(own)) Merge(part, totals);
     return totals;
   }
 
@@ -93,26 +92,38 @@ class Network::Parts {
   // Filled only if a path is asked for while a link is out of use.
   Routes healthy_routes;
   std::optional<Path> longest_path;
-  std::deque<Link> links;
+  Links links{plane.simulation, graph};
   // By the link whose place each takes.
   std::map<uint32_t, NtbCable> cables;
   std::vector<std::unique_ptr<Switch>> switches;
   std::map<uint32_t, Timer> reroutes;
   std::optional<Capture> capture;
+  std::map<std::pair<uint32_t, uint32_t>, uint32_t> interfaces;  // Of the capture, by link and end.
+  MessageType<uint32_t, uint32_t, net::Frame> captured{plane.simulation,
+                                                       std::bind_front(&Parts::Write, this)};
   std::vector<Subscription> taps;
 
  private:
+  static void Merge(const SwitchCounters& part, SwitchCounters& totals) {
+    for (size_t i = 0; i < kCounterNames.size(); ++i) {
+      const auto counter = static_cast<Counter>(i);
+      const bool peak = counter == Counter::kPeakBufferBytes;
+      totals.Add(counter, part[counter] - (peak ? std::min(part[counter], totals[counter]) : 0));
+    }
+  }
+
   void AddSwitch(NodeId node) {
     const std::string module_name = fmt::format("switch_{}", switches.size());
+    std::unique_ptr<Switch>& added = switches.emplace_back();
+    if (!plane.simulation.IsLocal(node)) return;
+    const Simulation::Scope scope(plane.simulation, plane.simulation.ShardOf(node));
     if (graph.is_router(node)) {
-      switches.push_back(std::make_unique<Router>(module_name.c_str(), plane, node));
+      added = std::make_unique<Router>(module_name.c_str(), plane, node);
     } else {
-      switches.push_back(std::make_unique<L2Switch>(module_name.c_str(), plane, node));
+      added = std::make_unique<L2Switch>(module_name.c_str(), plane, node);
     }
-    for (uint32_t port = 0; port < graph.wires(node).size(); ++port) {
-      LinkAt({node, port})
-          .Plug(EndOf({node, port}), switches.back()->port(port), graph.config(node).latency);
-    }
+    for (uint32_t port = 0; port < graph.wires(node).size(); ++port)
+      links.Plug(LinkAt({node, port}), EndOf({node, port}), added->port(port));
   }
 };
 
@@ -125,8 +136,13 @@ const Graph& Network::graph() const { return parts_->graph; }
 const AddressPlan& Network::addresses() const { return parts_->plane.addresses; }
 
 void Network::Plug(uint32_t host, net::Port& port, std::string device) {
+  NameDevice(host, std::move(device));
+  if (!graph().wires(host).empty())
+    parts_->links.Plug(parts_->LinkAt({host, 0}), parts_->EndOf({host, 0}), port);
+}
+
+void Network::NameDevice(uint32_t host, std::string device) {
   parts_->plane.devices[host] = std::move(device);
-  if (!graph().wires(host).empty()) parts_->LinkAt({host, 0}).Plug(parts_->EndOf({host, 0}), port);
 }
 
 NtbCable* Network::Plug(uint32_t host, pci::CableEnd& bridge) {
@@ -201,8 +217,9 @@ const Path& Network::LongestPath() const {
 
 void Network::ForEachCounters(
     const std::function<void(std::string_view, CounterView)>& visit) const {
-  for (size_t i = 0; i < parts_->switches.size(); ++i) {
-    visit(graph().topology().switches[i].name, parts_->switches[i]->counters().view());
+  for (NodeId node = graph().hosts(); node < graph().nodes(); ++node) {
+    if (const Switch* local = parts_->SwitchAt(node))
+      visit(graph().name(node), local->counters().view());
   }
   visit(kWholeFabric, parts_->Totals().view());
 }
@@ -215,30 +232,33 @@ std::optional<uint64_t> Network::ReadCounter(std::string_view owner,
   if (owner == kWholeFabric) return parts_->Totals()[id];
   const std::optional<NodeId> node = graph().Find(owner);
   if (!node || graph().is_host(*node)) return std::nullopt;
-  return parts_->switches[*node - graph().hosts()]->counters()[id];
+  const Switch* local = parts_->SwitchAt(*node);
+  return parts_->plane.simulation.ranks().Sum(local != nullptr ? local->counters()[id] : 0);
 }
 
 QueueDepth Network::TakeQueueDepth(Endpoint port) {
-  EgressQueues& queues = parts_->switches[port.node - graph().hosts()]->queues(port.port);
+  EgressQueues& queues = parts_->SwitchAt(port.node)->queues(port.port);
   return {queues.total_bytes(), queues.TakePeakBytes()};
 }
 
 PortSample Network::Sample(Endpoint port) const {
-  Switch& owner = *parts_->switches[port.node - graph().hosts()];
+  Switch& owner = *parts_->SwitchAt(port.node);
   const net::PortStatistics& mac = owner.port(port.port).statistics();
   return {owner.queues(port.port).total_bytes(), mac.tx_bytes, owner.marks(port.port),
           mac.tx_pause_frames};
 }
 
-bool Network::LinkIsUp(uint32_t link) const { return parts_->links[link].up(); }
+bool Network::LinkIsUp(uint32_t link) const { return parts_->links.up(link); }
 
 std::optional<std::string> Network::StartCapture(const CaptureConfig& config) {
-  const Capture& capture = parts_->capture.emplace(config.path, config.snap_length);
-  if (capture.error()) return capture.error();
+  if (parts_->plane.simulation.coordinates()) {
+    const Capture& capture = parts_->capture.emplace(config.path, config.snap_length);
+    if (capture.error()) return capture.error();
+  }
   for (const uint32_t end : {0, 1}) {
     for (const uint32_t link : config.links) parts_->Tap(link, end, /*own_only=*/false);
     if (!config.links.empty()) continue;
-    for (uint32_t link = 0; link < parts_->links.size(); ++link) {
+    for (uint32_t link = 0; link < graph().topology().links.size(); ++link) {
       parts_->Tap(link, end, /*own_only=*/true);
     }
   }
@@ -246,43 +266,43 @@ std::optional<std::string> Network::StartCapture(const CaptureConfig& config) {
 }
 
 std::optional<std::string> Network::FinishCapture() {
-  if (!parts_->capture) return std::nullopt;
   parts_->taps.clear();
+  if (!parts_->capture) return std::nullopt;
   parts_->capture->Close();
   return parts_->capture->error();
 }
 
 void Network::CutLink(uint32_t link) {
-  const bool was_up = parts_->links[link].up();
-  parts_->links[link].Cut();
+  const bool was_up = parts_->links.up(link);
+  parts_->links.Cut(link);
   parts_->UpdateCable(link);
   if (was_up) parts_->ScheduleReroute(link);
 }
 
 void Network::MendLink(uint32_t link) {
-  parts_->links[link].Mend();
+  parts_->links.Mend(link);
   parts_->UpdateCable(link);
-  if (parts_->links[link].up()) parts_->ScheduleReroute(link);
+  if (parts_->links.up(link)) parts_->ScheduleReroute(link);
 }
 
 void Network::SetLinkSpeed(uint32_t link, Rate rate, const Time& delay) {
-  parts_->links[link].SetSpeed(rate, delay);
+  parts_->links.SetSpeed(link, rate, delay);
   if (const auto cable = parts_->cables.find(link); cable != parts_->cables.end()) {
     cable->second.SetSpeed(rate, delay);
   }
 }
 
 net::PacketFaultStage& Network::LinkFaults(uint32_t link, uint32_t end) {
-  return parts_->links[link].faults(end);
+  return parts_->links.faults(link, end);
 }
 
 FaultPoint<Hit, const net::Frame&>& Network::ArrivalFault(uint32_t host) {
-  return parts_->LinkAt({host, 0}).arrivals(parts_->EndOf({host, 0}));
+  return parts_->links.arrivals(parts_->LinkAt({host, 0}), parts_->EndOf({host, 0}));
 }
 
 net::Port* Network::PortAt(Endpoint endpoint) {
   if (endpoint.port >= graph().wires(endpoint.node).size()) return nullptr;
-  return parts_->LinkAt(endpoint).port(parts_->EndOf(endpoint));
+  return parts_->links.port(parts_->LinkAt(endpoint), parts_->EndOf(endpoint));
 }
 
 }  // namespace weft::fabric

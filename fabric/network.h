@@ -62,7 +62,8 @@ struct CaptureConfig {
   uint32_t snap_length = 0;
 };
 
-// Made before time first moves. The simulation must not run once a plugged port has gone.
+// Made before time first moves. The simulation must not run once a plugged port has gone. Each
+// rank makes one, which has the switches of that rank alone.
 class Network {
  public:
   // The topology must be valid.
@@ -77,6 +78,8 @@ class Network {
   // Connects a device's port, which has the plan's MAC address, to the host's link if it has one.
   // Findings call the device by `device`: "a/mlx5_0".
   void Plug(uint32_t host, net::Port& port, std::string device);
+  // The same name, for a device on another rank.
+  void NameDevice(uint32_t host, std::string device);
   // Makes the host's link, if it has one, a PCI Express cable, and connects a bridge to it.
   // Returns that cable, or null.
   NtbCable* Plug(uint32_t host, pci::CableEnd& bridge);
@@ -89,13 +92,14 @@ class Network {
   // Between the host that is furthest from the first, and the host that is furthest from that.
   const Path& LongestPath() const;
 
-  // Visits each switch and router, and then kWholeFabric. All have the names of kCounterNames. A
+  // All ranks call these two together.
+  // Visits each of its switches and routers, and then kWholeFabric. All have the names of kCounterNames. A
   // view lasts for the call.
   void ForEachCounters(const std::function<void(std::string_view owner, CounterView)>& visit) const;
   // Of a switch, a router or kWholeFabric.
   std::optional<uint64_t> ReadCounter(std::string_view owner, std::string_view counter) const;
 
-  // Of a port of a switch or a router.
+  // Of a port of a switch or a router on this rank.
   QueueDepth TakeQueueDepth(Endpoint port);
   PortSample Sample(Endpoint port) const;
   bool LinkIsUp(uint32_t link) const;
@@ -104,7 +108,7 @@ class Network {
   [[nodiscard]] std::optional<std::string> StartCapture(const CaptureConfig& config);
   [[nodiscard]] std::optional<std::string> FinishCapture();
 
-  // For faults.
+  // For faults, in the common shard.
 
   // Calls nest: a link is up when each CutLink() has had its MendLink().
   void CutLink(uint32_t link);
@@ -115,7 +119,7 @@ class Network {
   net::PacketFaultStage& LinkFaults(uint32_t link, uint32_t end);
   // Asked about each frame that reaches a host, which must have a link. A hit loses the frame.
   FaultPoint<Hit, const net::Frame&>& ArrivalFault(uint32_t host);
-  // Null for a host that is not plugged.
+  // Null for a host that is not plugged, and on another rank.
   net::Port* PortAt(Endpoint endpoint);
 
  private:

@@ -26,7 +26,7 @@ Switch::PauseTimers::PauseTimers(Switch& owner, uint32_t port)
     : refresh(owner.plane_.simulation,
               [&owner, port] { owner.RefreshPauses(*owner.ports_[port]); }),
       watchdog(owner.plane_.simulation,
-               [&owner, port] { owner.OnLongPause(*owner.ports_[port]); }) {}
+               [&owner, port] { owner.plane_.long_pauses.Tell(kCommonShard, {owner.node_, port}); }) {}
 
 Switch::SwitchPort::SwitchPort(Switch& owner, uint32_t index)
     : mac(owner.plane_.simulation, owner, index, AddressPlan::MacOf({owner.node_, index})) {
@@ -57,7 +57,7 @@ Switch::Switch(const sc_core::sc_module_name& name, ControlPlane& plane, NodeId 
       hash_salt_(random_.Next()),
       ports_(wires_.size()) {
   for (uint32_t index = 0; index < wires_.size(); ++index) ports_[index].emplace(*this, index);
-  plane.switches.push_back(this);
+  plane.switches[node - plane.graph.hosts()] = this;
 }
 
 SwitchCounters Switch::counters() const {
@@ -171,7 +171,8 @@ void Switch::DropAtDeadPort(uint32_t egress, const net::Frame& frame) {
 net::FramePtr Switch::NextFrame(net::Port& mac, net::PriorityMask allowed) {
   SwitchPort& port = *ports_[mac.index()];
   const net::PriorityMask ready = port.queues.waiting() & allowed;
-  SetHeld(port, port.queues.waiting() & ~allowed);
+  if (const net::PriorityMask held = port.queues.waiting() & ~allowed; held != port.held)
+    SetHeld(port, held);
   port.stalled &= ~allowed;
   if (ready == 0) return nullptr;
 

@@ -60,7 +60,9 @@ class Switch : public sc_core::sc_module, private net::Port::Owner {
     PauseTimers(Switch& owner, uint32_t port);
 
     Timer refresh;
+    // It fires early by the delay of a message, so that the pause is traced when it is due.
     Timer watchdog;
+    std::optional<Time> watchdog_due;
   };
 
   struct alignas(64) SwitchPort {
@@ -115,8 +117,9 @@ class Switch : public sc_core::sc_module, private net::Port::Owner {
   void SetHeld(SwitchPort& port, net::PriorityMask held);
   std::optional<uint32_t> HeldPortWithFramesFrom(uint32_t ingress) const;
   Time PauseLimit() const;
-  void TracePause(LongPause& pause) const;
-  void OnLongPause(SwitchPort& port);
+  static void TracePause(const ControlPlane& plane, NodeId node, LongPause& pause);
+  friend void OnLongPause(ControlPlane& plane, Endpoint port);
+  void ActOnLongPause(LongPause pause);
 
   const SwitchConfig& config_;
   SharedBuffer buffer_;

@@ -9,7 +9,11 @@ namespace {
 
 constexpr uint32_t kBlock = 0xc612'0000;
 constexpr uint8_t kBlockPrefixLength = 15;
-// A locally administered prefix, then 16 bits of port and 16 of node, which count from 1.
+constexpr uint32_t kBlockSize = 1U << (32 - kBlockPrefixLength);
+constexpr uint32_t kLargeBlock = 0x6440'0000;
+constexpr uint8_t kLargeBlockPrefixLength = 10;
+// A locally administered prefix, then 16 bits of port and 16 of node, which count from 1. The
+// node's further bits are added to the prefix.
 constexpr uint64_t kMacPrefix = 0x0257;
 // RFC 5180 sets 2001:2::/48 aside for benchmarks.
 constexpr uint64_t kIpv6Prefix = 0x2001'0002'0000'0000;
@@ -17,16 +21,22 @@ constexpr uint32_t kUsualSubnetSize = 256;
 // A subnet's own address, its gateway's and its broadcast address.
 constexpr uint32_t kReservedAddresses = 3;
 
+NodeId NodeOf(uint64_t mac) {
+  return static_cast<NodeId>(((mac >> 32) - kMacPrefix) << 16 | (mac & 0xffff)) - 1;
+}
+
 }  // namespace
 
-AddressPlan::AddressPlan(const Graph& graph) : graph_(graph), hosts_(graph.hosts()) {
+AddressPlan::AddressPlan(const Graph& graph)
+    : graph_(graph), block_(kBlock), hosts_(graph.hosts()) {
   FindSegments();
   if (std::ranges::any_of(graph.topology().switches, &SwitchSpec::router)) {
     CutIntoSubnets();
     return;
   }
+  if (graph.hosts() + kReservedAddresses > kBlockSize) block_ = kLargeBlock;
   for (uint32_t host = 0; host < graph.hosts(); ++host) {
-    Assign(host, host + 1, kBlockPrefixLength, 0);
+    Assign(host, host + 1, block_ == kBlock ? kBlockPrefixLength : kLargeBlockPrefixLength, 0);
   }
 }
 
@@ -69,10 +79,14 @@ void AddressPlan::CutIntoSubnets() {
     return std::max(
         least, std::bit_ceil(static_cast<uint32_t>(segment->hosts.size()) + kReservedAddresses));
   };
-  uint64_t total = 0;
-  for (const Segment* segment : subnets) total += size_of(segment);
-  // Tight subnets take at most four addresses for each host, so they always fit.
-  if (total > uint64_t{1} << (32 - kBlockPrefixLength)) least = 0;
+  const auto fits = [&] {
+    uint64_t total = 0;
+    for (const Segment* segment : subnets) total += size_of(segment);
+    return total <= kBlockSize;
+  };
+  if (!fits()) least = 0;
+  // Tight subnets take at most four addresses for each host, so they fit in this one.
+  if (!fits()) block_ = kLargeBlock;
   // With the largest first, each is aligned to its size.
   std::ranges::sort(subnets, {}, [&](const Segment* segment) {
     return std::pair(~size_of(segment), segment->hosts.front());
@@ -85,7 +99,7 @@ void AddressPlan::CutIntoSubnets() {
     uint32_t offset = start;
     for (const uint32_t host : segment.hosts) {
       Assign(host, ++offset, static_cast<uint8_t>(32 - std::countr_zero(size)), subnet);
-      if (segment.gateway) hosts_[host].gateway = net::IpAddress::V4(kBlock + start + size - 2);
+      if (segment.gateway) hosts_[host].gateway = net::IpAddress::V4(block_ + start + size - 2);
     }
     start += size;
   }
@@ -93,7 +107,7 @@ void AddressPlan::CutIntoSubnets() {
 
 void AddressPlan::Assign(uint32_t host, uint32_t offset, uint8_t prefix_length, uint32_t subnet) {
   hosts_[host] = {.mac = MacOf({host, 0}),
-                  .ip = net::IpAddress::V4(kBlock + offset),
+                  .ip = net::IpAddress::V4(block_ + offset),
                   .prefix_length = prefix_length,
                   .subnet = subnet};
   if (offset >= host_at_offset_.size()) host_at_offset_.resize(offset + 1, kNone);
@@ -112,11 +126,11 @@ std::optional<net::MacAddress> AddressPlan::NextHop(uint32_t from, const net::Ip
 
 std::optional<uint32_t> AddressPlan::FindHost(const net::IpAddress& address) const {
   if (address.link_local()) {
-    const uint32_t host = (address.v4() & 0xffff) - 1;
+    const uint32_t host = NodeOf(((address.low() >> 48) ^ 0x0200) << 32 | (address.v4() & 0xffff));
     if (host < hosts_.size() && address == net::IpAddress::LinkLocal(hosts_[host].mac)) return host;
     return std::nullopt;
   }
-  const uint32_t offset = address.v4() - kBlock;
+  const uint32_t offset = address.v4() - block_;
   if (offset >= host_at_offset_.size() || host_at_offset_[offset] == kNone) return std::nullopt;
   const uint32_t host = host_at_offset_[offset];
   if (address.is_v4() || address == Ipv6(hosts_[host].subnet, hosts_[host].ip)) return host;
@@ -131,18 +145,15 @@ net::IpAddress AddressPlan::Ipv6(uint32_t subnet, const net::IpAddress& ipv4) {
 }
 
 net::MacAddress AddressPlan::MacOf(Endpoint port) {
-  return net::MacAddress::FromNumber(kMacPrefix << 32 | uint64_t{port.port} << 16 |
-                                     (port.node + 1));
+  return net::MacAddress::FromNumber((kMacPrefix + ((port.node + 1) >> 16)) << 32 |
+                                     uint64_t{port.port} << 16 | ((port.node + 1) & 0xffff));
 }
 
 std::optional<Endpoint> AddressPlan::FindPort(const net::MacAddress& mac) const {
   const uint64_t number = mac.number();
-  const Endpoint port{static_cast<NodeId>(number & 0xffff) - 1,
-                      static_cast<uint32_t>(number >> 16 & 0xffff)};
-  if (number >> 32 != kMacPrefix || port.node >= graph_.nodes() ||
-      port.port >= graph_.wires(port.node).size()) {
+  const Endpoint port{NodeOf(number), static_cast<uint32_t>(number >> 16 & 0xffff)};
+  if (port.node >= graph_.nodes() || port.port >= graph_.wires(port.node).size())
     return std::nullopt;
-  }
   return port;
 }
 

@@ -19,7 +19,8 @@ struct HostAddress {
   uint32_t subnet = 0;
 };
 
-// All addresses come from the block 198.18.0.0/15, which is set aside for benchmarks.
+// All addresses come from the block 198.18.0.0/15, which is set aside for benchmarks. A network
+// that outgrows it, which takes over 32,768 hosts, has 100.64.0.0/10 instead.
 //
 // Without routers the whole block is one subnet, and host N has its address N + 1. Routers cut it
 // into subnets: a /24 each while they fit, and otherwise as small as can be. The gateway has a
@@ -65,6 +66,7 @@ class AddressPlan {
   void Assign(uint32_t host, uint32_t offset, uint8_t prefix_length, uint32_t subnet);
 
   const Graph& graph_;
+  uint32_t block_;
   std::vector<HostAddress> hosts_;
   std::vector<uint32_t> host_at_offset_;
   std::vector<Segment> segments_;

@@ -18,7 +18,7 @@ using Part = TopologyError::Part;
 struct Node {
   bool host;
   uint32_t bridges = 0;
-  bool linked = false;
+  size_t ports = 0;
 };
 using Nodes = std::unordered_map<std::string_view, Node>;
 
@@ -49,10 +49,11 @@ std::optional<std::string> Connect(Nodes& nodes, const LinkSpec& link) {
     if (!looped && node->second.bridges == 2) {
       return fmt::format("host \"{}\" holds both ends of its cable, so it joins no other", name);
     }
-    if (node->second.host && node->second.linked) {
+    if (node->second.host && node->second.ports != 0) {
       return fmt::format("host \"{}\" has one port, and an earlier link takes it", name);
     }
-    node->second.linked = true;
+    if (++node->second.ports > kMaxPorts)
+      return fmt::format("\"{}\" has more than {} ports", name, kMaxPorts);
     if (looped) break;
   }
   const auto bridged = [&](int end) { return nodes.at(link.between[end]).bridges != 0; };

@@ -12,9 +12,11 @@
 
 namespace weft::fabric {
 
-inline constexpr size_t kMaxHosts = 16'384;
-inline constexpr size_t kMaxSwitches = 4'096;
-inline constexpr size_t kMaxLinks = 65'536;
+inline constexpr size_t kMaxHosts = 131'072;
+inline constexpr size_t kMaxSwitches = 16'384;
+inline constexpr size_t kMaxLinks = 524'288;
+// Of one switch or router.
+inline constexpr size_t kMaxPorts = 65'536;
 
 // The bounds of parameters. Validate() enforces them.
 inline constexpr Rate kSlowestLink = Gbps(0.001);

@@ -39,5 +39,6 @@ cc_library(
         ":flows",
         "//hostif/drivers/common",
         "//model/nic",
+        "//tools/bazel/system:absl_containers",
     ],
 )

@@ -1,46 +1,89 @@
-// The armed timers, in order. Private to model/core.
+// What is due in one shard: its timers and its messages, each in order. Private to model/core.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <functional>
-#include <utility>
+#include <vector>
 
 #include "model/core/timer.h"
-#include "model/core/timer_heap.h"
-#include "model/core/timer_wheel.h"
 
 namespace weft {
 
-// While timers fire, the calendar's clock runs ahead of the kernel's, as a loosely timed TLM model
-// does, since a trip through the kernel costs more than most events.
-class Calendar {
+// Times here are picoseconds.
+inline constexpr uint64_t kNever = UINT64_MAX;
+
+// A binary heap. An entry has a `when` and an `order`, and is told of each Place() that it takes.
+template <typename Entry>
+class EventHeap {
  public:
-  // `now` names the clock in force. `wake` asks the kernel to call FireUntil() by a time.
-  Calendar(const Time*& now, std::function<void(const Time&)> wake)
-      : now_(now), wake_(std::move(wake)) {}
+  uint64_t next() const { return entries_.empty() ? kNever : entries_.front().when; }
+  const Entry& first() const { return entries_.front(); }
+  const std::vector<Entry>& entries() const { return entries_; }
 
-  void Schedule(Timer& timer, const Time& when);
-  void Remove(Timer& timer);
-  // Nothing else may be due in the kernel before `horizon`.
-  void FireUntil(const Time& horizon);
-  // Ends FireUntil() once the timers of this instant have fired.
-  void Interrupt() { horizon_ = reached_; }
-
-  Timer* First();
-  // The time of the last timer that fired.
-  const Time& reached() const { return reached_; }
+  void Add(const Entry& entry) {
+    entries_.push_back(entry);
+    Rise(entries_.size() - 1, entry);
+  }
+  // The gap sinks to the bottom first, which takes no branch that is hard to predict.
+  void Replace(size_t slot, const Entry& entry) {
+    const size_t size = entries_.size();
+    size_t child = 2 * slot + 1;
+    for (; child + 1 < size; child = 2 * slot + 1) {
+      child += Before(entries_[child + 1], entries_[child]) ? 1 : 0;
+      Put(std::exchange(slot, child), entries_[child]);
+    }
+    if (child < size) Put(std::exchange(slot, child), entries_[child]);
+    Rise(slot, entry);
+  }
+  void Remove(size_t slot) {
+    const Entry last = entries_.back();
+    entries_.pop_back();
+    if (slot < entries_.size()) Replace(slot, last);
+  }
 
  private:
-  static constexpr uint32_t kInWheel = Timer::kUnarmed - 1;
+  static bool Before(const Entry& one, const Entry& other) {
+    return (__uint128_t{one.when} << 64 | one.order) < (__uint128_t{other.when} << 64 | other.order);
+  }
+  void Rise(size_t slot, const Entry& entry) {
+    for (; slot > 0 && Before(entry, entries_[(slot - 1) / 2]); slot = (slot - 1) / 2)
+      Put(slot, entries_[(slot - 1) / 2]);
+    Put(slot, entry);
+  }
+  void Put(size_t slot, const Entry& entry) {
+    entries_[slot] = entry;
+    entry.Place(slot);
+  }
 
-  bool firing() const { return now_ == &reached_; }
+  std::vector<Entry> entries_;
+};
 
-  const Time*& now_;
-  Time reached_;
-  Time horizon_;
-  TimerHeap far_;
-  TimerWheel near_;
-  std::function<void(const Time&)> wake_;
+struct alignas(64) Calendar {
+  struct ArmedTimer {
+    void Place(size_t slot) const { timer->slot_ = static_cast<uint32_t>(slot); }
+
+    uint64_t when;
+    uint64_t order;
+    Timer* timer;
+  };
+  struct Message {
+    void Place(size_t /*slot*/) const {}
+
+    uint64_t when;
+    uint64_t order;  // The sender's shard, and then its count of events.
+    void* item;
+    uint64_t tag : 48;
+    uint64_t handler : 16;
+  };
+
+  uint64_t next() const { return std::min(timers.next(), messages.next()); }
+
+  EventHeap<ArmedTimer> timers;
+  EventHeap<Message> messages;
+  // Of the next timer that it arms, or message that it sends.
+  uint64_t order = 0;
+  uint32_t shard = 0;
+  uint32_t rank = 0;
 };
 
 }  // namespace weft

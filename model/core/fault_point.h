@@ -28,6 +28,11 @@ class FaultPoint {
   }
 
   std::optional<Verdict> Ask(Question... question) const {
+    return rules_.empty() ? std::nullopt : AskRules(question...);
+  }
+
+ private:
+  [[gnu::noinline]] std::optional<Verdict> AskRules(Question... question) const {
     std::optional<Verdict> first;
     for (const std::weak_ptr<Rule>& hook : rules_) {
       const std::shared_ptr<Rule> rule = hook.lock();
@@ -37,7 +42,6 @@ class FaultPoint {
     return first;
   }
 
- private:
   std::vector<std::weak_ptr<Rule>> rules_;
 };
 

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <span>
+#include <type_traits>
 
 namespace weft {
 
@@ -33,6 +35,12 @@ template <typename T = uint32_t>
 constexpr T Get(ByteView bytes, Field field) {
   if (field.end_byte() > bytes.size()) return T{};
   uint64_t word = 0;
+  if (const size_t size = field.end_byte() - field.first_byte();
+      !std::is_constant_evaluated() && __builtin_constant_p(size)) {
+    // One load, which the compiler does not find in the loop.
+    std::memcpy(&word, &bytes[field.first_byte()], size);
+    return static_cast<T>(__builtin_bswap64(word) >> (64 - 8 * size + field.shift()) & field.mask());
+  }
   for (size_t i = field.first_byte(); i < field.end_byte(); ++i) word = word << 8 | bytes[i];
   return static_cast<T>(word >> field.shift() & field.mask());
 }

@@ -38,7 +38,7 @@ class Fifo {
   }
 
  private:
-  void Grow() {
+  [[gnu::noinline]] void Grow() {
     const uint32_t capacity = std::max<uint32_t>(4, capacity_ * 2);
     auto larger = std::make_unique<T[]>(capacity);
     for (size_t i = 0; i < size_; ++i) larger[i] = std::move((*this)[i]);

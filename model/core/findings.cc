@@ -12,6 +12,12 @@ std::vector<Finding>::iterator Findings::Find(uint64_t serial) {
 void Findings::RecordFormatted(const FindingKind& kind, std::string_view where, uint64_t topic,
                                fmt::string_view format, fmt::format_args args,
                                ProvisionalFinding* provisional, const Subject& subject) {
+  if (relay_ != nullptr && relay_->needed()) {
+    if (provisional != nullptr && provisional->count_++ == 0)
+      provisional->serial_ = relay_->NewTicket();
+    return relay_->Record(kind, where, topic, fmt::vformat(format, args), subject,
+                          provisional != nullptr ? provisional->serial_ : 0);
+  }
   ++occurrences_;
   auto place = topics_.find(std::tuple(kind.name, where));
   if (place == topics_.end()) place = topics_.try_emplace({kind.name, std::string(where)}).first;
@@ -70,6 +76,8 @@ void Findings::AddStack(uint64_t serial, CallStack stack) {
 
 void Findings::Withdraw(ProvisionalFinding& provisional) {
   if (!provisional.recorded()) return;
+  if (relay_ != nullptr && relay_->needed())
+    return relay_->Withdraw(std::exchange(provisional, {}).serial_);
   const auto finding = Find(provisional.serial_);
   finding->count -= std::exchange(provisional, {}).count_;
   if (finding->count != 0) return;

@@ -21,6 +21,8 @@ namespace weft {
 
 // Each layer declares the kinds that it can report, beside its causes, and offers a list of them.
 struct FindingKind {
+  static auto Fields(auto& self) { return std::tie(self.name, self.remark); }
+
   std::string_view name;       // As users see it: "bad-rkey".
   std::string_view meaning;    // One line.
   std::string_view cure = {};  // One line too.
@@ -30,6 +32,10 @@ struct FindingKind {
 
 // What a finding is about, as far as that is known.
 struct Subject {
+  static auto Fields(auto& self) {
+    return std::tie(self.qp, self.peer, self.peer_qp, self.key, self.address, self.fault, self.cq);
+  }
+
   std::optional<uint32_t> qp;
   std::string peer;  // Its IP address or GID.
   std::optional<uint32_t> peer_qp;
@@ -64,12 +70,24 @@ class ProvisionalFinding {
 
  private:
   friend class Findings;
-  uint64_t serial_ = 0;
+  uint64_t serial_ = 0;  // Or the relay's ticket.
   uint64_t count_ = 0;
 };
 
 class Findings {
  public:
+  // In a divided simulation, what a node records is kept elsewhere.
+  class Relay {
+   public:
+    virtual ~Relay() = default;
+    virtual bool needed() const = 0;
+    // A ticket stands for a ProvisionalFinding, and zero for none.
+    virtual uint64_t NewTicket() = 0;
+    virtual void Record(const FindingKind& kind, std::string_view where, uint64_t topic,
+                        std::string text, const Subject& subject, uint64_t ticket) = 0;
+    virtual void Withdraw(uint64_t ticket) = 0;
+  };
+
   // A component keeps this many findings of one kind apart. Later ones fold into the last.
   static constexpr size_t kMaxPerKindAndPlace = 8;
 
@@ -101,6 +119,7 @@ class Findings {
   void Withdraw(ProvisionalFinding& provisional);
 
   void AddHost(std::string name) { hosts_.insert(std::move(name)); }
+  void SetRelay(Relay* relay) { relay_ = relay; }
   void SetClock(std::function<Time()> clock) { clock_ = std::move(clock); }
 
   // Each new finding, as it is recorded.
@@ -120,6 +139,7 @@ class Findings {
 
   std::vector<Finding>::iterator Find(uint64_t serial);
 
+  Relay* relay_ = nullptr;
   uint64_t last_serial_ = 0;
   uint64_t occurrences_ = 0;
   std::vector<Finding> findings_;

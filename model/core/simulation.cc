@@ -4,7 +4,8 @@
 #include <cstdlib>
 #include <systemc>
 
-#include "model/core/calendar.h"
+#include "model/core/finding_relay.h"
+#include "model/core/scheduler.h"
 
 // The shared library refers to sc_main, which only its own main() calls.
 extern "C" [[gnu::weak]] int sc_main(int /*argc*/, char** /*argv*/) { return EXIT_FAILURE; }
@@ -46,25 +47,28 @@ bool InsideModule() {
 }
 
 // The one SystemC process behind all timers.
-class CalendarModule : public sc_core::sc_module {
+class SchedulerModule : public sc_core::sc_module {
  public:
-  SC_HAS_PROCESS(CalendarModule);
+  SC_HAS_PROCESS(SchedulerModule);
 
-  CalendarModule(const sc_core::sc_module_name& name, const Time*& now)
-      : sc_module(name),
-        calendar(now, [this](const Time& when) { due_.notify(when - sc_core::sc_time_stamp()); }) {
+  SchedulerModule(const sc_core::sc_module_name& name, const Time*& now, const Division& division,
+                  Ranks& ranks)
+      : sc_module(name), scheduler(now = &sc_core::sc_time_stamp(), division, ranks, [this](const Time& when) {
+          due_.notify(when - sc_core::sc_time_stamp());
+        }) {
+    if (!division.nodes.empty()) return;
     SC_METHOD(Fire);
     sensitive << due_;
   }
 
-  Calendar calendar;
+  Scheduler scheduler;
   // Where the current run ends. If someone else has started the kernel, that is not known.
   Time limit;
 
  private:
   void Fire() {
     const Time& now = sc_core::sc_time_stamp();
-    calendar.FireUntil(std::clamp(limit, now, now + sc_core::sc_time_to_pending_activity()));
+    scheduler.FireUntil(std::clamp(limit, now, now + sc_core::sc_time_to_pending_activity()));
   }
 
   sc_core::sc_event due_;
@@ -74,33 +78,54 @@ class CalendarModule : public sc_core::sc_module {
 
 class Simulation::Kernel {
  public:
-  explicit Kernel(const Time*& now) : module("calendar", now) {}
+  Kernel(const Time*& now, const Division& division, Ranks* ranks)
+      : module("scheduler", now, division, ranks != nullptr ? *ranks : alone) {}
 
   std::unique_ptr<FreshContext> context =
       InsideModule() ? nullptr : std::make_unique<FreshContext>();
-  CalendarModule module;
+  Ranks alone;
+  SchedulerModule module;
   bool interrupted = false;
 };
 
-Simulation::Simulation(uint64_t seed)
-    : kernel_(std::make_unique<Kernel>(now_)),
-      calendar_(&kernel_->module.calendar),
-      now_(&sc_core::sc_time_stamp()),
-      seed_(seed) {}
+Simulation::Scope::Scope(Simulation& simulation, ShardId shard)
+    : simulation_(simulation), outer_(simulation.shard()) {
+  simulation.scheduler_->Enter(shard);
+}
+
+Simulation::Scope::~Scope() { simulation_.scheduler_->Enter(outer_); }
+
+Simulation::Simulation(uint64_t seed, Division division, Ranks* ranks)
+    : division_(std::move(division)),
+      kernel_(std::make_unique<Kernel>(now_, division_, ranks)),
+      ranks_(ranks != nullptr ? ranks : &kernel_->alone),
+      rank_(ranks_->rank()),
+      seed_(seed) {
+  scheduler_ = &kernel_->module.scheduler;
+  if (divided()) relay_ = std::make_unique<FindingRelay>(*this);
+  findings_.SetRelay(relay_.get());
+}
 
 Simulation::~Simulation() = default;
 
+ShardId Simulation::shard() const { return ShardId{scheduler_->current().shard}; }
+
+const DivisionStatistics& Simulation::statistics() const { return scheduler_->statistics(); }
+
 std::optional<Time> Simulation::NextEvent() const {
-  const Timer* first = calendar_->First();
-  if (first == nullptr) return std::nullopt;
-  return first->when();
+  const uint64_t next = scheduler_->NextEvent();
+  return next != kNever ? std::optional(Picoseconds(next)) : std::nullopt;
 }
 
 void Simulation::RunUntil(const Time& limit) {
+  if (divided()) {
+    if (sc_core::sc_get_status() == sc_core::SC_ELABORATION) sc_core::sc_start(sc_core::SC_ZERO_TIME);
+    return scheduler_->RunWindows(limit);
+  }
   kernel_->interrupted = false;
   kernel_->module.limit = limit;
   if (limit > now()) sc_core::sc_start(limit - now());
-  if (calendar_->reached() > now()) sc_core::sc_start(calendar_->reached() - now());
+  if (scheduler_->reached() > now()) sc_core::sc_start(scheduler_->reached() - now());
   // sc_start stops short of the processes that wake at its very end.
   while (!kernel_->interrupted && NextEvent() == now()) sc_core::sc_start(sc_core::SC_ZERO_TIME);
   kernel_->module.limit = {};
@@ -120,7 +145,7 @@ Subscription Simulation::SubscribeToLog(TopicMask topics, const LogSource::Subsc
 void Simulation::Interrupt() {
   kernel_->interrupted = true;
   kernel_->module.limit = {};
-  calendar_->Interrupt();
+  scheduler_->Interrupt();
   if (sc_core::sc_get_status() == sc_core::SC_RUNNING) sc_core::sc_pause();
 }
 

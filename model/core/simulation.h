@@ -10,20 +10,35 @@
 #include <utility>
 
 #include "model/core/device_events.h"
+#include "model/core/division.h"
 #include "model/core/findings.h"
 #include "model/core/random.h"
 #include "model/core/units.h"
 
 namespace weft {
 
-class Calendar;
+class Ranks;
+class Scheduler;
 
 // Outlives its components. Devices are SystemC modules, so all are made before time first moves.
 // Only one simulation exists at a time.
 class Simulation {
  public:
-  // Starts a fresh SystemC kernel at time zero.
-  explicit Simulation(uint64_t seed = 1);
+  // Makes timers and messages belong to a shard, for as long as it lasts. It is for building a
+  // node, and for the common shard as it acts on one.
+  class Scope {
+   public:
+    Scope(Simulation& simulation, ShardId shard);
+    Scope(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    Simulation& simulation_;
+    ShardId outer_;
+  };
+
+  // Starts a fresh SystemC kernel at time zero. Without `ranks`, this process is the only one.
+  explicit Simulation(uint64_t seed = 1, Division division = {}, Ranks* ranks = nullptr);
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
   ~Simulation();
@@ -59,14 +74,35 @@ class Simulation {
     events<Event...>().Emit(event...);
   }
 
-  // When the next timer fires, or nothing if none is armed.
+  // See division.h.
+  bool divided() const { return !division_.nodes.empty(); }
+  const Time& message_delay() const { return division_.message_delay; }
+  ShardId ShardOf(uint32_t node) const {
+    return divided() ? ShardId{division_.nodes[node].owner + 1} : kCommonShard;
+  }
+  ShardId coordinator() const {
+    return divided() ? ShardId{static_cast<uint32_t>(division_.nodes.size() + 1)} : kCommonShard;
+  }
+  // The one that is running.
+  ShardId shard() const;
+  bool in_node() const { return shard() != kCommonShard && shard() != coordinator(); }
+  Ranks& ranks() const { return *ranks_; }
+  uint32_t RankOf(uint32_t node) const { return divided() ? division_.nodes[node].rank : 0; }
+  // Whether this rank has the node, or the coordinator.
+  bool IsLocal(uint32_t node) const { return RankOf(node) == rank_; }
+  bool coordinates() const { return rank_ == 0; }
+  const DivisionStatistics& statistics() const;
+
+  // All ranks call the next three together, and only from the common shard.
+
+  // When the next timer or message is due, if any is.
   std::optional<Time> NextEvent() const;
   // Fires every timer due up to and including `limit`, and leaves the clock there, unless a timer's
   // callback calls Interrupt().
   void RunUntil(const Time& limit);
-  void RunFor(const Time& span) { RunUntil(now() + span); }
   // Makes RunUntil() return once the timers of this instant have fired.
   void Interrupt();
+  void RunFor(const Time& span) { RunUntil(now() + span); }
 
   // A model calls CatchUpWithHosts() before it decides that a host was too slow (no receive posted,
   // no answer in time). A clock for real programs polls them there, so that the simulator's own
@@ -77,16 +113,21 @@ class Simulation {
   }
 
  private:
+  friend class MessageHandler;
   friend class Timer;
   class Kernel;
   template <typename... Event>
   static inline char source_key_ = 0;
 
+  const Time* now_ = nullptr;
+  Scheduler* scheduler_ = nullptr;
+  const Division division_;
   std::unique_ptr<Kernel> kernel_;
-  Calendar* calendar_;
-  const Time* now_;
+  Ranks* ranks_;
+  uint32_t rank_;
   uint64_t seed_;
   Findings findings_;
+  std::unique_ptr<Findings::Relay> relay_;
   std::array<LogSource, kTopicNames.size()> log_;
   TraceSource<std::string_view, WorkStep> work_steps_;
   std::map<const void*, std::shared_ptr<void>> sources_;

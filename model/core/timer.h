@@ -11,37 +11,44 @@
 
 namespace weft {
 
+struct Calendar;
+
 // Calls back once at a simulated time. Timers that are due together fire in the order in which they
 // were armed. A callback may arm, cancel or destroy any other timer, and arm its own; it may
-// destroy its own only as the last thing it does.
+// destroy its own only as the last thing it does. A timer belongs to the shard in which it is made.
 class Timer {
  public:
-  Timer(Simulation& simulation, std::function<void()> callback)
-      : simulation_(simulation), callback_(std::move(callback)) {}
+  Timer(Simulation& simulation, std::function<void()> callback);
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
   ~Timer() { Cancel(); }
 
   // Arms the timer, or moves it. A time in the past means now.
   void At(const Time& when);
-  void After(const Time& delay) { At(simulation_.now() + delay); }
+  void After(const Time& delay);
   // Arms the timer unless it will fire by `when` anyway.
   void NoLaterThan(const Time& when) {
     if (!armed() || when < when_) At(when);
   }
-  void Cancel();
+  void Cancel() {
+    if (armed()) Disarm();
+  }
 
   bool armed() const { return slot_ != kUnarmed; }
   const Time& when() const { return when_; }
 
  private:
-  friend class Calendar;
+  friend struct Calendar;
+  friend class Scheduler;
   static constexpr uint32_t kUnarmed = UINT32_MAX;
 
-  Simulation& simulation_;
-  std::function<void()> callback_;
+  void Disarm();
+
+  Scheduler& scheduler_;
+  Calendar& calendar_;
   Time when_;
   uint32_t slot_ = kUnarmed;
+  std::function<void()> callback_;
 };
 
 // A pipeline stage: items come out in the order in which they went in, each no sooner than its

@@ -32,12 +32,16 @@ class TraceSource {
   }
 
   void Emit(const Event&... event) const {
+    if (!subscribers_.empty()) Call(event...);
+  }
+
+ private:
+  [[gnu::noinline]] void Call(const Event&... event) const {
     for (size_t i = 0; i < subscribers_.size(); ++i) {
       if (const auto subscriber = subscribers_[i].lock()) (*subscriber)(event...);
     }
   }
 
- private:
   mutable std::vector<std::weak_ptr<Subscriber>> subscribers_;
 };
 

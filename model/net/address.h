@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -16,9 +17,8 @@ struct MacAddress {
   std::array<uint8_t, 6> bytes{};
 
   static constexpr MacAddress FromNumber(uint64_t number) {
-    MacAddress address;
-    Set(address.bytes, {.bit = 0, .width = 48}, number);
-    return address;
+    const auto word = std::bit_cast<std::array<uint8_t, 8>>(__builtin_bswap64(number));
+    return {{word[2], word[3], word[4], word[5], word[6], word[7]}};
   }
   static constexpr MacAddress Broadcast() { return FromNumber(0xffff'ffff'ffff); }
 
@@ -55,8 +55,11 @@ struct IpAddress {
   }
   static std::optional<IpAddress> Parse(std::string_view text);
 
-  constexpr uint64_t high() const { return Get<uint64_t>(bytes, {.bit = 0, .width = 64}); }
-  constexpr uint64_t low() const { return Get<uint64_t>(bytes, {.bit = 64, .width = 64}); }
+  constexpr uint64_t half(size_t which) const {
+    return __builtin_bswap64(std::bit_cast<std::array<uint64_t, 2>>(bytes)[which]);
+  }
+  constexpr uint64_t high() const { return half(0); }
+  constexpr uint64_t low() const { return half(1); }
   constexpr bool is_v4() const { return high() == 0 && low() >> 32 == 0xffff; }
   constexpr uint32_t v4() const { return static_cast<uint32_t>(low()); }
   constexpr bool link_local() const { return high() >> 54 == 0xfe80 >> 6; }

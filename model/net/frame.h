@@ -85,13 +85,14 @@ struct FrameNotes {
   uint8_t retransmission_round = 0;
   // An RNR NAK is for a page fault, and not for want of a receive.
   bool page_fault = false;
+  // At the switch that holds the frame now.
+  uint8_t priority = 0;
   // The PSN, counted from the first one of its connection.
   uint32_t psn_offset = 0;
 
   // Counts the frames that have left its sender, from one.
   uint32_t departure = 0;
-  // For the node that holds the frame now.
-  uint8_t priority = 0;
+  // Where it entered that switch.
   uint32_t ingress_port = 0;
 };
 

@@ -58,6 +58,7 @@ struct Card : pci::Device, net::Port::Owner, Transmitter::Owner {
   net::Port port;
   Transmitter transmitter;
   FaultPoint<CommandFault, std::string_view> command_fault;
+  bool instant_commands = false;
   bool failed = false;
   std::vector<std::function<void()>> failure_listeners;
   std::function<void(net::FramePtr)> sideband;
@@ -101,6 +102,7 @@ class CardAdapter : public Adapter {
   }
   FaultPoint<CommandFault, std::string_view>& command_fault() final { return base_->command_fault; }
   void FailFatally() final { base_->FailFatally(); }
+  void SetInstantCommands(bool instant) final { base_->instant_commands = instant; }
 
  protected:
   explicit CardAdapter(std::unique_ptr<Card> card) : base_(std::move(card)) {}

@@ -54,6 +54,7 @@ class Dispatcher {
 
   // For a driver in this process: runs a typed command through Execute(device, command).
   void SubmitTyped(auto& device, std::string_view name, auto command, auto done) {
+    if (card_.instant_commands) return done(card_.failed ? dead_ : Execute(device, command));
     LogCommand(card_.function, name, command);
     Submit(name, [this, &device, name, command = std::move(command),
                   done = std::move(done)](Status status) {

@@ -66,9 +66,8 @@ void AskForPromptWakes(bool for_children_too) {
 void FreeClock::RunUntil(const std::function<bool()>& done) {
   for (auto turn_ends = WallClock::now() + kFreeTurn; !done();) {
     const std::optional<Time> next = simulation_.NextEvent();
-    if (next && WallClock::now() < turn_ends) {
-      simulation_.RunUntil(*next + Simulated(kFreeSlice));
-    } else {
+    if (next) simulation_.RunUntil(*next + Simulated(kFreeSlice));
+    if (!next || WallClock::now() >= turn_ends) {
       loop_.RunReady(next ? 0ms : kFreeTurn);
       turn_ends = WallClock::now() + kFreeTurn;
     }

@@ -75,24 +75,31 @@ void Diagnosis::On(const nic::Origin& origin, const nic::KeyRefused& refused) {
 
 void Diagnosis::On(const nic::Origin& origin, const nic::RetriesExhausted& exhausted) {
   const nic::Silence& silence = exhausted.silence;
-  Subject subject = origin.subject;
-  const std::string reason = Explain(silence, subject);
-  Record(
-      origin, subject,
-      fmt::format("gave up on PSN {:#x} after {} tries: QP {:#x} at {} did not acknowledge it. {}",
-                  silence.psns.value().first.value(), exhausted.tries, silence.peer_qp,
-                  subject.peer, reason));
+  Report(origin, silence,
+         fmt::format("gave up on PSN {:#x} after {} tries: QP {:#x} at {} did not acknowledge it.",
+                     silence.psns.value().first.value(), exhausted.tries, silence.peer_qp,
+                     ToString(silence.peer)));
 }
 
 void Diagnosis::On(const nic::Origin& origin, const nic::PeerUnresponsive& unresponsive) {
-  Subject subject = origin.subject;
-  const std::string reason = Explain(unresponsive.silence, subject);
-  Record(
-      origin, subject,
-      fmt::format("had no answer from {} in {}; that peer {}. {}", subject.peer,
-                  ToString(unresponsive.silence.waited),
-                  unresponsive.silence.ever_answered ? "had answered before" : "has never answered",
-                  reason));
+  const nic::Silence& silence = unresponsive.silence;
+  Report(origin, silence,
+         fmt::format("had no answer from {} in {}; that peer {}.", ToString(silence.peer),
+                     ToString(silence.waited),
+                     silence.ever_answered ? "had answered before" : "has never answered"));
+}
+
+void Diagnosis::Report(const nic::Origin& origin, const nic::Silence& silence,
+                       std::string_view text) {
+  unanswered_.Report({origin.kind, std::string(origin.device), origin.topic, origin.subject,
+                      fmt::format("{}{}{}", origin.queue, origin.queue.empty() ? "" : " ", text),
+                      silence});
+}
+
+void Diagnosis::Record(Unanswered& finding) {
+  const std::string reason = Explain(finding.silence, finding.subject);
+  findings_.Record(finding.kind, finding.device, finding.topic, finding.subject, "{} {}",
+                   finding.text, reason);
 }
 
 }  // namespace weft::scenarios

@@ -14,12 +14,14 @@ std::tuple<uint64_t, net::QpNumber, bool> StreamOf(const net::Frame& frame) {
           frame.transport.opcode.traits().response};
 }
 
+bool IsOfStream(const net::Frame& frame) {
+  return frame.is_rdma() && frame.transport.opcode != net::kCnp;
+}
+
 template <typename Table>
-void Note(Table& table, const net::Frame& frame, typename Table::mapped_type entry) {
-  const net::TransportHeaders& headers = frame.transport;
-  if (!frame.is_rdma() || headers.opcode == net::kCnp) return;
+void Note(Table& table, const typename Table::key_type& stream, typename Table::mapped_type entry) {
   if (table.size() == kMaxStreams) table.clear();
-  table.insert_or_assign(StreamOf(frame), std::move(entry));
+  table.insert_or_assign(stream, std::move(entry));
 }
 
 // The last entries for the unanswered packets, and for their answers. Either may be null.
@@ -40,21 +42,30 @@ auto EntriesFor(const Table& table, const nic::Silence& silence) {
 }  // namespace
 
 void Diagnosis::On(const net::PacketLost& lost) {
-  Note(latest_losses_, lost.frame,
-       {simulation_.now(), lost.frame.transport.psn, std::string(lost.place), lost.reason,
-        std::string(lost.fault)});
+  if (!IsOfStream(lost.frame)) return;
+  losses_.Report(StreamOf(lost.frame), {simulation_.now(), lost.frame.transport.psn,
+                                        std::string(lost.place), lost.reason, std::string(lost.fault)});
 }
 
 void Diagnosis::On(const net::PacketDisturbed& disturbed) {
+  if (!IsOfStream(disturbed.frame)) return;
+  disturbances_.Report(StreamOf(disturbed.frame),
+                       {simulation_.now(), disturbed.frame.transport.psn,
+                        std::string(disturbed.fault), disturbed.delay, disturbed.extra_copies != 0});
+}
+
+void Diagnosis::NoteLoss(const Stream& stream, Loss& loss) {
+  Note(latest_losses_, stream, std::move(loss));
+}
+
+void Diagnosis::NoteDisturbance(const Stream& stream, Disturbance& disturbance) {
   // A short delay must not hide one whose packet is still held up.
-  const auto known = latest_disturbances_.find(StreamOf(disturbed.frame));
-  if (known != latest_disturbances_.end() && disturbed.extra_copies == 0 &&
-      known->second.when + known->second.delay > simulation_.now() + disturbed.delay) {
+  const auto known = latest_disturbances_.find(stream);
+  if (known != latest_disturbances_.end() && !disturbance.copied &&
+      known->second.when + known->second.delay > disturbance.when + disturbance.delay) {
     return;
   }
-  Note(latest_disturbances_, disturbed.frame,
-       {simulation_.now(), disturbed.frame.transport.psn, std::string(disturbed.fault),
-        disturbed.delay, disturbed.extra_copies != 0});
+  Note(latest_disturbances_, stream, std::move(disturbance));
 }
 
 std::optional<std::string> Diagnosis::ExplainByLoss(const nic::Silence& silence,

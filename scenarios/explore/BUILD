@@ -12,6 +12,7 @@ cc_library(
         "//scenarios/faults",
         "//scenarios/parse:words",
         "//scenarios/plan",
+        "//scenarios/ranks",
         "//scenarios/report",
         "//scenarios/run:console",
         "//scenarios/schema:exploration",

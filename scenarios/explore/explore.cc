@@ -13,7 +13,7 @@
 #include "hostif/guest/slots.h"
 #include "hostif/os/files.h"
 #include "hostif/os/machine.h"
-#include "scenarios/explore/ranks.h"
+#include "scenarios/ranks/rank_group.h"
 #include "scenarios/explore/summary.h"
 #include "scenarios/explore/trials.h"
 #include "scenarios/faults/injector.h"
@@ -87,7 +87,9 @@ std::vector<Activity> ProbeOf(const schema::Report& report) {
 class Explorer {
  public:
   Explorer(const Exploration& exploration, const std::string& scratch)
-      : exploration_(exploration), ranks_(exploration.out), trials_(exploration, scratch) {}
+      : exploration_(exploration), ranks_(*exploration.ranks), trials_(exploration, scratch) {
+    ranks_.pause = [this] { return trials_.Pause(); };
+  }
 
   int Run();
 
@@ -110,7 +112,7 @@ class Explorer {
   void Fail(int status, std::string_view reason);
 
   const Exploration& exploration_;
-  Ranks ranks_;
+  RankGroup& ranks_;
   Trials trials_;
   os::EventLoop loop_;
   StandardStreams streams_{loop_.io(), trials_.signals()};
@@ -141,7 +143,8 @@ int Explorer::Run() {
     const size_t left = exploration_.runs - result_.runs_size();
     Try("mixtures", Combinations(survived, std::min(left, survived.size()), exploration_.seed));
   }
-  ranks_.Finish([this] { return trials_.Pause(); });
+  // All ranks have written their files by then.
+  if (TryAllGather(ranks_, "")) ranks_.Leave();
   console_.ClearProgress();
   if (singles && ranks_.rank() == 0) {
     DropRepeats();
@@ -171,8 +174,7 @@ bool Explorer::OpenOutput() {
       Fail(out.error().status, out.error().reason);
     }
   }
-  const auto parts = ranks_.Exchange(within, [this] { return trials_.Pause(); });
-  if (!parts) Fail(kStatusWeftFailed, "cannot write to " + exploration_.out);
+  const auto parts = TryAllGather(ranks_, within);
   if (!parts || parts->front().empty()) return false;
   staging_ = exploration_.out + parts->front();
   return true;
@@ -324,11 +326,8 @@ void Explorer::Describe(const Trial& trial, size_t number, Result::Run& run) {
 
 // If the others cannot be reached, this rank's part is all that there is.
 std::vector<Result> Explorer::Share(const Result& mine) {
-  const auto parts = ranks_.Exchange(mine.SerializeAsString(), [this] { return trials_.Pause(); });
-  if (!parts) {
-    if (trials_.signal() == 0) Fail(kStatusWeftFailed, "cannot write to " + exploration_.out);
-    return {mine};
-  }
+  const auto parts = TryAllGather(ranks_, mine.SerializeAsString());
+  if (!parts) return {mine};
   std::vector<Result> all(parts->size());
   for (size_t i = 0; i < all.size(); ++i) all[i].ParseFromString((*parts)[i]);
   return all;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fabric/topology/topology.h"
+#include "scenarios/ranks/rank_group.h"
 
 namespace weft::scenarios::explore {
 
@@ -38,6 +39,7 @@ struct Exploration {
   // Of one run. By default it follows from how long the clean one took.
   std::optional<std::chrono::nanoseconds> timeout;
   uint32_t jobs = 1;
+  RankGroup* ranks = nullptr;
   std::string out;
   // The paths of the files that the scenario was read from.
   std::vector<std::string> input_files;

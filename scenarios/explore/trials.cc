@@ -18,7 +18,7 @@
 
 #include "hostif/os/files.h"
 #include "hostif/os/spawn.h"
-#include "scenarios/explore/ranks.h"
+#include "scenarios/ranks/rank_group.h"
 #include "scenarios/plan/catalog.h"
 #include "scenarios/plan/plan.h"
 #include "scenarios/report/files.h"
@@ -205,7 +205,7 @@ pid_t Trials::Start(const Trial& trial, const std::string& directory) {
                       .error = log.get()};
   command.arguments.insert(command.arguments.begin(), exploration_.program);
   command.arguments.insert(command.arguments.end(), {"--out", directory});
-  Ranks::HideLauncher(command.environment);
+  HideLauncher(command.environment);
   const pid_t pid = log.valid() ? os::Spawn(command) : -1;
   if (pid < 0) {
     health_ = os::DescribeShortage().value_or(

@@ -43,6 +43,10 @@ struct Action {
   Span span = Span::kCounted;
   // For how long it can hold a flow up, beyond its `duration`, and yet let it go on.
   double delay_seconds = 0;
+  // It falls on a device, but cuts its links too.
+  bool cuts_links = false;
+  // The delay that it gives a link, if any.
+  std::optional<Time> link_delay = {};
 };
 
 // Whether a node belongs to a process host or a guest.

@@ -51,7 +51,10 @@ void Effect::CutLinksOf(const std::vector<uint32_t>& nodes) {
 void Effect::RemoveDevices(const std::vector<uint32_t>& nodes) {
   active_ = true;
   for (const uint32_t node : nodes) {
-    scenarios::Device* device = removed_.emplace_back(targets_.devices[node]);
+    scenarios::Device* device = targets_.devices[node];
+    if (device == nullptr) continue;
+    removed_.push_back(node);
+    const Simulation::Scope scope(simulation(), simulation().ShardOf(node));
     if (targets_.removals[device]++ == 0)
       std::ranges::for_each(device->functions(), &pci::Function::Remove);
   }
@@ -59,8 +62,10 @@ void Effect::RemoveDevices(const std::vector<uint32_t>& nodes) {
 
 std::vector<scenarios::Device*> Effect::ReinsertDevices() {
   std::vector<scenarios::Device*> back;
-  for (scenarios::Device* device : std::exchange(removed_, {})) {
+  for (const uint32_t node : std::exchange(removed_, {})) {
+    scenarios::Device* device = targets_.devices[node];
     if (--targets_.removals[device] != 0) continue;
+    const Simulation::Scope scope(simulation(), simulation().ShardOf(node));
     std::ranges::for_each(device->functions(), &pci::Function::Reinsert);
     back.push_back(device);
   }

@@ -26,7 +26,7 @@ namespace weft::faults {
 struct Targets {
   Simulation& simulation;
   fabric::Network& network;
-  // These two are by node.
+  // These two are by node. A device of another rank is null.
   std::vector<scenarios::Device*> devices;
   std::vector<bool> simulated;
   // Null if no host runs programs.
@@ -34,7 +34,7 @@ struct Targets {
   // How many effects hold each device out of its slot.
   std::map<scenarios::Device*, uint32_t> removals;
   std::map<std::type_index, std::any> shared;
-  // Of all faults together.
+  // Of all faults together, at the coordinator.
   uint64_t fired = 0;
 };
 
@@ -97,7 +97,7 @@ class Effect {
   std::vector<FaultHook> hooks_;
   std::function<void()> undo_;
   std::vector<uint32_t> cut_;
-  std::vector<scenarios::Device*> removed_;
+  std::vector<uint32_t> removed_;  // Nodes.
   std::function<void()> step_;
   Timer timer_{targets_.simulation, [this] { std::exchange(step_, {})(); }};
 };

@@ -5,9 +5,16 @@
 #include "scenarios/devices/device.h"
 
 namespace weft::faults {
+namespace {
 
-void Injector::Attach(scenarios::Device& device, bool simulated) {
-  targets_.devices.push_back(&device);
+nic::Adapter* AdapterOf(scenarios::Device* device) {
+  return device != nullptr ? device->adapter() : nullptr;
+}
+
+}  // namespace
+
+void Injector::Attach(scenarios::Device* device, bool simulated) {
+  targets_.devices.push_back(device);
   targets_.simulated.push_back(simulated);
 }
 
@@ -27,23 +34,24 @@ void Injector::Watch(RunningFault& fault, FaultPoint<Verdict, Question>& point, 
 }
 
 void Injector::Watch(RunningFault& fault, const PacketTrigger& trigger) {
-  const auto watch = [&](auto& point, std::optional<uint32_t> sender) {
-    Watch(fault, point, [sender](RunningFault& watcher, const net::Frame& frame, auto& verdict) {
-      return watcher.OnPacket(frame, sender, verdict);
+  const auto watch = [&](auto& point, fabric::Endpoint place) {
+    Watch(fault, point, [place](RunningFault& watcher, const net::Frame& frame, auto& verdict) {
+      return watcher.OnPacket(frame, place, verdict);
     });
   };
   for (const Lane& lane : trigger.lanes)
-    watch(targets_.network.LinkFaults(lane.link, lane.end).point(), std::nullopt);
+    watch(targets_.network.LinkFaults(lane.link, lane.end).point(),
+          targets_.network.graph().ends(lane.link)[lane.end]);
   for (uint32_t host = 0; trigger.lanes.empty() && host < targets_.devices.size(); ++host) {
-    nic::Adapter* adapter = targets_.devices[host]->adapter();
+    nic::Adapter* adapter = AdapterOf(targets_.devices[host]);
     if (adapter != nullptr && trigger.from.value_or(host) == host)
-      watch(adapter->transmit_fault(), host);
+      watch(adapter->transmit_fault(), {host, 0});
   }
 }
 
 void Injector::Watch(RunningFault& fault, const CommandTrigger& trigger) {
   for (uint32_t host = 0; host < targets_.devices.size(); ++host) {
-    nic::Adapter* adapter = targets_.devices[host]->adapter();
+    nic::Adapter* adapter = AdapterOf(targets_.devices[host]);
     if (adapter == nullptr || trigger.host.value_or(host) != host) continue;
     Watch(fault, adapter->command_fault(),
           [host](RunningFault& watcher, std::string_view name, auto& verdict) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/core/ranks.h"
 #include "scenarios/devices/device.h"
 #include "scenarios/faults/injector.h"
 
@@ -29,7 +30,7 @@ std::string Describe(const net::Frame& frame) {
 }  // namespace
 
 RunningFault::Episode::Episode(RunningFault& fault, uint32_t host)
-    : effect(fault.targets_, host, {fault.name_, fault.random_, [&fault] { fault.Fire(); }}),
+    : effect(fault.targets_, host, {fault.name_, fault.random_, [this, &fault] { fault.firings_.Report(occasion); }}),
       begin(fault.targets_.simulation,
             [this, &script = fault.script_] {
               script.action.begin(effect);
@@ -72,25 +73,39 @@ void RunningFault::Stop() {
 void RunningFault::Open() {
   const Schedule& schedule = script_.schedule;
   open_ = true;
-  if (openings_ != 0) matches_ = burst_left_ = 0;
+  for (auto& [place, tally] : tallies_) {
+    if (openings_ != 0) tally.matches = tally.burst_left = 0;
+  }
   if (++openings_ != schedule.times && schedule.every &&
       targets_.simulation.now() < Seconds(kLastPeriodSeconds)) {
     open_timer_.After(*schedule.every);
   }
   if (schedule.duration && !script_.action.begin) close_timer_.After(*schedule.duration);
-  if (std::holds_alternative<TimeTrigger>(script_.trigger)) StartEffect(script_.host, std::nullopt);
+  if (std::holds_alternative<TimeTrigger>(script_.trigger)) StartEffect(script_.host, std::nullopt, "");
 }
 
-bool RunningFault::OnPacket(const net::Frame& frame, std::optional<uint32_t> sender,
+RunningFault::Tally& RunningFault::TallyAt(fabric::Endpoint place) {
+  if (script_.counts()) place = {};
+  const auto known = tallies_.find({place.node, place.port});
+  if (known != tallies_.end()) return known->second;
+  const Random random =
+      targets_.simulation.RandomStream(fmt::format("{} at {}/{}", name_, place.node, place.port));
+  return tallies_.emplace(std::pair(place.node, place.port), Tally{random}).first->second;
+}
+
+bool RunningFault::OnPacket(const net::Frame& frame, fabric::Endpoint place,
                             net::PacketFault& verdict) {
   const auto& trigger = std::get<PacketTrigger>(script_.trigger);
   if (!open_) return false;
-  if (!sender) sender = HostAt(frame.ip.source, frame.ethernet.source, frame);
-  if (!Matches(trigger, frame, sender) || !Selects(trigger.selection)) return false;
-  if (occasion_.empty()) occasion_ = Describe(frame);
+  const std::optional<uint32_t> sender =
+      trigger.lanes.empty() ? place.node : HostAt(frame.ip.source, frame.ethernet.source, frame);
+  if (!Matches(trigger, frame, sender)) return false;
+  Tally& tally = TallyAt(place);
+  if (!Selects(trigger.selection, tally)) return false;
+  std::string occasion = std::exchange(tally.described, true) ? "" : Describe(frame);
 
   if (script_.action.on_packet) {
-    Packet packet{.frame = frame, .verdict = verdict, .random = random_};
+    Packet packet{.frame = frame, .verdict = verdict, .random = tally.random};
     const net::PacketFault before = verdict;
     script_.action.on_packet(packet);
     if (verdict.delay != before.delay || verdict.extra_copies != before.extra_copies) {
@@ -98,7 +113,7 @@ bool RunningFault::OnPacket(const net::Frame& frame, std::optional<uint32_t> sen
                                                     verdict.extra_copies - before.extra_copies});
     }
     if (packet.loss) targets_.simulation.Emit(net::PacketLost{frame, name_, *packet.loss, name_});
-    Fire();
+    firings_.Report(std::move(occasion));
     return true;
   }
   const std::optional<uint32_t> host = script_.host ? script_.host : sender;
@@ -109,7 +124,7 @@ bool RunningFault::OnPacket(const net::Frame& frame, std::optional<uint32_t> sen
              host == HostAt(frame.ip.destination, frame.ethernet.destination, frame)) {
     qp = frame.transport.destination_qp;
   }
-  StartEffect(host, qp);
+  StartEffect(host, qp, Describe(frame));
   return false;
 }
 
@@ -117,16 +132,16 @@ bool RunningFault::OnCommand(uint32_t host, std::string_view name, nic::CommandF
   const auto& trigger = std::get<CommandTrigger>(script_.trigger);
   const bool setting_up = !started_ && targets_.simulated[host] && script_.schedule.at == Time();
   if (!open_ && !setting_up) return false;
-  if ((!trigger.name.empty() && trigger.name != name) || !Selects(trigger.selection)) return false;
-  if (occasion_.empty())
-    occasion_ = fmt::format(" on {} of {}", name, targets_.devices[host]->name());
+  if (!trigger.name.empty() && trigger.name != name) return false;
+  if (!Selects(trigger.selection, TallyAt({host, 0}))) return false;
+  std::string occasion = fmt::format(" on {} of {}", name, targets_.devices[host]->name());
 
   if (!script_.action.on_command) {
-    StartEffect(script_.host.value_or(host), std::nullopt);
+    StartEffect(script_.host.value_or(host), std::nullopt, std::move(occasion));
     return false;
   }
   script_.action.on_command(verdict);
-  Fire();
+  firings_.Report(std::move(occasion));
   return true;
 }
 
@@ -159,61 +174,68 @@ bool RunningFault::Matches(const PacketTrigger& trigger, const net::Frame& frame
          Allows(trigger.round, frame.notes.retransmission_round);
 }
 
-bool RunningFault::Selects(const Selection& selection) {
-  ++matches_;
+bool RunningFault::Selects(const Selection& selection, Tally& tally) {
+  ++tally.matches;
   ++all_matches_;
   bool starts = true;
   if (selection.probability) {
-    starts = burst_left_ == 0 && random_.Chance(*selection.probability);
+    starts = tally.burst_left == 0 && tally.random.Chance(*selection.probability);
   } else if (selection.every) {
     const uint64_t first = selection.nth.value_or(*selection.every);
-    starts = matches_ >= first && (matches_ - first) % *selection.every == 0;
+    starts = tally.matches >= first && (tally.matches - first) % *selection.every == 0;
   } else if (selection.nth) {
-    starts = matches_ == *selection.nth;
+    starts = tally.matches == *selection.nth;
   }
-  if (starts) burst_left_ = selection.burst;
-  if (burst_left_ == 0) return false;
-  --burst_left_;
+  if (starts) tally.burst_left = selection.burst;
+  if (tally.burst_left == 0) return false;
+  --tally.burst_left;
   return true;
 }
 
 // A trigger changes nothing while the last effect on that host is still in force.
-void RunningFault::StartEffect(std::optional<uint32_t> host, std::optional<net::QpNumber> qp) {
+void RunningFault::StartEffect(std::optional<uint32_t> host, std::optional<net::QpNumber> qp,
+                               std::string occasion) {
   if (!script_.on_device) host = 0;
   if (!host) return;
+  // What acts on links does so on every rank.
+  Simulation& simulation = targets_.simulation;
+  const bool common = !script_.on_device || script_.action.cuts_links;
+  if (!common && !simulation.IsLocal(*host)) return;
+  const Simulation::Scope scope(simulation, common ? kCommonShard : simulation.ShardOf(*host));
   Episode& episode = episodes_.try_emplace(*host, *this, *host).first->second;
   if (episode.begin.armed() || episode.effect.active()) return;
   episode.effect.qp = qp;
+  episode.occasion = std::move(occasion);
   episode.begin.After(Time());
 }
 
-void RunningFault::Fire() {
+void RunningFault::OnFired(const std::string& occasion) {
   std::string when;  // Only the first is put into words.
   ++targets_.fired;
   if (++fired_ == 1) {
     when = started_ ? "at " + ToString(targets_.simulation.now() - *started_) : "during set-up";
   }
   targets_.simulation.findings().Record(kInjectedFault, name_, 0, Subject{.fault = name_},
-                                        "fired {}{}: {}", when, occasion_, text_);
+                                        "fired {}{}: {}", when, occasion, text_);
 }
 
 void RunningFault::ReportIfUnfired() {
+  const uint64_t matches = targets_.simulation.ranks().Sum(all_matches_);
+  const bool had_effects = targets_.simulation.ranks().Sum(episodes_.size()) != 0;
   if (fired_ != 0 || stopped_) return;
   targets_.simulation.findings().Record(kFaultNeverFired, name_, 0, "never fired, since {}: {}",
-                                        WhyUnfired(), text_);
+                                        WhyUnfired(matches, had_effects), text_);
 }
 
-std::string RunningFault::WhyUnfired() const {
+std::string RunningFault::WhyUnfired(uint64_t matches, bool had_effects) const {
   if (!started_) return "the hosts were never ready";
   if (openings_ == 0) {
     return fmt::format("the run ended at {}", ToString(targets_.simulation.now() - *started_));
   }
-  if (!episodes_.empty()) return "its action found nothing to act on";
+  if (had_effects) return "its action found nothing to act on";
   const bool on_packets = std::holds_alternative<PacketTrigger>(script_.trigger);
   const std::string_view noun = on_packets ? "packet" : "command";
-  if (all_matches_ != 0) {
-    return fmt::format("only {} {}{} matched", all_matches_, noun, all_matches_ == 1 ? "" : "s");
-  }
+  if (matches != 0) return fmt::format("only {} {}{} matched", matches, noun, matches == 1 ? "" : "s");
   const bool saw_all =
       script_.schedule.from_power_on || std::ranges::count(targets_.simulated, false) == 0;
   return fmt::format("no {} matched{}", noun,

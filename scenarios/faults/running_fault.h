@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/core/message.h"
 #include "model/core/random.h"
 #include "model/core/timer.h"
 #include "scenarios/faults/script.h"
@@ -24,14 +25,15 @@ class RunningFault {
   void Stop();
 
   // Each adds what this fault does to what others do, and says whether it did anything to it.
-  // `sender` is known where the packet leaves its host.
-  bool OnPacket(const net::Frame& frame, std::optional<uint32_t> sender, net::PacketFault& verdict);
+  // `place` is the port that the packet leaves.
+  bool OnPacket(const net::Frame& frame, fabric::Endpoint place, net::PacketFault& verdict);
   bool OnCommand(uint32_t host, std::string_view name, nic::CommandFault& verdict);
 
   void ReportIfUnfired();
 
   const Script& script() const { return script_; }
   const std::string& text() const { return text_; }
+  // At the coordinator.
   uint64_t fired() const { return fired_; }
 
  private:
@@ -39,19 +41,31 @@ class RunningFault {
   struct Episode {
     Episode(RunningFault& fault, uint32_t host);
 
+    std::string occasion;
     Effect effect;
     Timer begin;
     Timer end;
   };
 
+  // Each place where packets or commands pass has its own, unless the fault numbers them.
+  struct Tally {
+    Random random;
+    uint64_t matches = 0;  // Since it last opened.
+    uint32_t burst_left = 0;
+    bool described = false;
+  };
+
   void Open();
+  Tally& TallyAt(fabric::Endpoint place);
   bool Matches(const PacketTrigger& trigger, const net::Frame& frame,
                std::optional<uint32_t> sender) const;
   // Counts a match, and says whether it fires the fault.
-  bool Selects(const Selection& selection);
-  void StartEffect(std::optional<uint32_t> host, std::optional<net::QpNumber> qp);
-  void Fire();
-  std::string WhyUnfired() const;
+  bool Selects(const Selection& selection, Tally& tally);
+  void StartEffect(std::optional<uint32_t> host, std::optional<net::QpNumber> qp,
+                   std::string occasion);
+  // `occasion` says what set it off, in words. Only the first is used.
+  void OnFired(const std::string& occasion);
+  std::string WhyUnfired(uint64_t matches, bool had_effects) const;
   std::optional<uint32_t> HostAt(const net::IpAddress& ip, const net::MacAddress& mac,
                                  const net::Frame& frame) const;
 
@@ -64,12 +78,11 @@ class RunningFault {
   bool stopped_ = false;
   bool open_ = false;
   uint64_t openings_ = 0;
-  uint64_t matches_ = 0;  // Since it last opened.
+  std::map<std::pair<fabric::NodeId, uint32_t>, Tally> tallies_;
   uint64_t all_matches_ = 0;
-  uint32_t burst_left_ = 0;
   uint64_t fired_ = 0;
-  // What first set it off, in words.
-  std::string occasion_;
+  MessageType<std::string> firings_{targets_.simulation,
+                                    [this](const std::string& occasion) { OnFired(occasion); }};
   Timer open_timer_;
   Timer close_timer_;
   std::map<uint32_t, Episode> episodes_;  // By host.

@@ -60,6 +60,11 @@ struct CommandTrigger {
 using Trigger = std::variant<TimeTrigger, PacketTrigger, CommandTrigger>;
 
 struct Script {
+  // Whether it numbers its matches, wherever they are.
+  bool counts() const;
+  // If it makes one node act on another with no delay: how, in words that follow its name.
+  std::optional<std::string_view> Coupling() const;
+
   Schedule schedule;
   // An action on packets has a PacketTrigger, and one on commands a CommandTrigger.
   Trigger trigger;

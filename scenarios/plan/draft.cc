@@ -56,9 +56,18 @@ std::optional<uint32_t> Draft::FindHost(const Block& block, std::string_view fie
   return std::nullopt;
 }
 
+std::optional<FlowRange> Draft::FlowsCalled(std::string_view name) const {
+  if (const auto known = flow_names.find(name); known != flow_names.end()) return known->second;
+  const auto parts = traffic::SplitFlowName(name);
+  const auto traffic = parts ? flow_names.find(parts->first) : flow_names.end();
+  if (traffic == flow_names.end() || parts->second >= traffic->second.count) return std::nullopt;
+  const size_t flow = traffic->second.first + parts->second;
+  return plan.flows.name(flow) == name ? std::optional(FlowRange{flow, 1}) : std::nullopt;
+}
+
 std::optional<FlowRange> Draft::FindFlows(const Block& block, std::string_view field,
                                           std::string_view name, int index) const {
-  if (const auto known = flow_names.find(name); known != flow_names.end()) return known->second;
+  if (const std::optional<FlowRange> known = FlowsCalled(name)) return known;
   if (block.hopeless()) return std::nullopt;
   Names names;
   for (const auto& [known, range] : flow_names) names.push_back(known);

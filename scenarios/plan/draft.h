@@ -27,7 +27,8 @@ struct Draft {
   std::optional<fabric::Graph> graph;
   // Of each host, as far as it is decided.
   std::vector<std::optional<HostKind>> kinds;
-  // The flows that each name of a flow or of traffic stands for.
+  // The flows that each name of a flow or of traffic stands for, but for those called NAME-N after
+  // their traffic and their place in it.
   std::map<std::string, FlowRange, std::less<>> flow_names;
   // Of a generated network, or one from a file.
   std::vector<fabric::Cluster::FurtherPort> further_ports;
@@ -45,6 +46,7 @@ struct Draft {
   // The same for a host or a further card.
   std::optional<uint32_t> FindCard(const Block& block, std::string_view field,
                                    const std::string& name, int index = 0) const;
+  std::optional<FlowRange> FlowsCalled(std::string_view name) const;
   std::optional<FlowRange> FindFlows(const Block& block, std::string_view field,
                                      std::string_view name, int index = 0) const;
   // Of hosts, cards, TAPs, switches and routers.

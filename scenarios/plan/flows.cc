@@ -5,6 +5,7 @@
 #include <array>
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "hostif/traffic/flows/flow_check.h"
 #include "hostif/traffic/flows/flow_shape.h"
@@ -24,13 +25,15 @@ constexpr auto kPatternNames = std::to_array<std::string_view>(
      "halving_doubling_all_reduce", "all_gather", "reduce_scatter", "broadcast"});
 
 // What the busiest card sends or receives.
-double BusiestCard(std::span<const Flow> flows) {
-  std::map<std::pair<uint32_t, bool>, double> bytes;
+double BusiestCard(const traffic::FlowStore& flows, size_t first) {
+  std::unordered_map<uint32_t, std::array<double, 2>> bytes;
   double most = 0;
-  for (const Flow& flow : flows) {
-    const double size = static_cast<double>(traffic::FlowShape(flow).size * flow.count);
-    const double sent = bytes[{flow.from, true}] += size;
-    most = std::max({most, sent, bytes[{flow.to, false}] += size});
+  for (size_t i = first; i < flows.size(); ++i) {
+    const Flow& kind = flows.kind(i);
+    const auto size =
+        static_cast<double>(traffic::FlowShape(kind, flows.message_size(i)).size * kind.count);
+    const double sent = bytes[flows.from(i)][traffic::kFrom] += size;
+    most = std::max({most, sent, bytes[flows.to(i)][traffic::kTo] += size});
   }
   return most;
 }
@@ -54,6 +57,13 @@ Flow ReadMessages(const Block& block, uint32_t qps = 1) {
   return flow;
 }
 
+// Of traffic. Its start is known ahead, and it needs no buffer of its own.
+bool CanConnectLate(const Flow& flow) {
+  return flow.transport->has_instant_commands && flow.start != Time() && flow.after.empty() &&
+         !flow.in_trace && !flow.verify && !flow.pingpong &&
+         flow.operation != traffic::Operation::kAtomic && flow.regions == traffic::Regions();
+}
+
 class FlowReader {
  public:
   explicit FlowReader(Draft& draft) : draft_(draft), flows_(draft.plan.flows) {}
@@ -65,11 +75,20 @@ class FlowReader {
       if (block.faultless()) ReadTraffic(block);
     }
     if (!draft_.scenario.faultless()) return;
-    for (size_t i = 0; i < blocks.size(); ++i) ReadAfter(blocks[i], flows_[i]);
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      Flow flow = flows_[i];
+      ReadAfter(blocks[i], flow);
+      flows_.Replace(i, flow);
+    }
     if (!draft_.scenario.faultless()) return;
 
     std::optional<traffic::FlowProblem> problem;
-    for (size_t i = 0; i < flows_.size() && !problem; ++i) problem = ChooseTransport(i);
+    for (size_t i = 0; i < flows_.size() && !problem; ++i) {
+      Flow flow = flows_[i];
+      problem = ChooseTransport(flow, i);
+      flow.connects_late = i >= blocks.size() && CanConnectLate(flow);
+      flows_.Replace(i, flow);
+    }
     if (!problem) problem = traffic::CheckFlows(flows_);
     if (problem) {
       const Block& block = std::prev(blocks_.upper_bound(problem->flow))->second;
@@ -77,7 +96,7 @@ class FlowReader {
     }
     for (auto it = blocks_.begin(); it != blocks_.end(); ++it) {
       const size_t end = std::next(it) == blocks_.end() ? flows_.size() : std::next(it)->first;
-      RemarkOnUnusedFields(it->second, std::span(flows_).first(end).subspan(it->first),
+      RemarkOnUnusedFields(it->second, flows_, it->first, end,
                            draft_.plan.remarks);
     }
   }
@@ -89,8 +108,7 @@ class FlowReader {
     return draft_.plan.hosts[host].interconnect ? host : card;
   }
 
-  std::optional<traffic::FlowProblem> ChooseTransport(size_t index) {
-    Flow& flow = flows_[index];
+  std::optional<traffic::FlowProblem> ChooseTransport(Flow& flow, size_t index) const {
     const DevicePlan& from = *draft_.plan.ports[flow.from];
     if (flow.from != flow.to && HostWithInterconnect(flow.from) == HostWithInterconnect(flow.to)) {
       flow.transport = &traffic::kInterconnect;
@@ -122,7 +140,7 @@ class FlowReader {
     }
     Declare(block, flow.name, {flows_.size(), 1});
     blocks_.emplace(flows_.size(), block);
-    flows_.push_back(std::move(flow));
+    flows_.Add(flow);
   }
 
   void ReadTraffic(const Block& block) {
@@ -160,12 +178,19 @@ class FlowReader {
 
     Declare(block, name, {first, flows_.size() - first});
     if (flows_.size() > first) blocks_.emplace(first, block);
+    // One block's qps serve flows of every size.
+    const bool fits_qps = block.Has("file") || traffic.sizes || !block.Has("qps");
     for (size_t i = first; i < flows_.size(); ++i) {
-      Declare(block, flows_[i].name, {i, 1});
-      // One block's qps serve flows of every size.
-      if (block.Has("file") || traffic.sizes || !block.Has("qps"))
-        flows_[i].qps = std::min(flows_[i].qps, traffic::MostUsableQps(flows_[i]));
-      for (const uint32_t host : {flows_[i].from, flows_[i].to}) Simulate(block, "", host, 0);
+      Flow flow = flows_[i];
+      if (traffic::SplitFlowName(flow.name) != std::pair(std::string_view(name), static_cast<uint32_t>(i - first))) {
+        Declare(block, flow.name, {i, 1});
+      } else if (draft_.flow_names.contains(flow.name)) {
+        block.Refuse("name", fmt::format("the name {} is used twice", Quoted(flow.name)));
+      }
+      for (const uint32_t host : {flow.from, flow.to}) Simulate(block, "", host, 0);
+      if (!fits_qps || flow.qps <= traffic::MostUsableQps(flow)) continue;
+      flow.qps = traffic::MostUsableQps(flow);
+      flows_.Replace(i, flow);
     }
 
     TrafficPlan& planned =
@@ -176,7 +201,7 @@ class FlowReader {
           static_cast<double>(collective->bytes) * static_cast<double>(traffic.flow.count);
       planned.bus_bytes = planned.algorithm_bytes * collective->BusFactor();
     } else {
-      planned.algorithm_bytes = planned.bus_bytes = BusiestCard(std::span(flows_).subspan(first));
+      planned.algorithm_bytes = planned.bus_bytes = BusiestCard(flows_, first);
     }
   }
 
@@ -304,13 +329,13 @@ class FlowReader {
     const auto control = [](unsigned char c) { return c < ' '; };
     if (name.empty() || name == "*" || std::ranges::any_of(name, control)) {
       block.Refuse("name", Quoted(name) + " cannot be a flow's name");
-    } else if (!draft_.flow_names.emplace(name, range).second) {
+    } else if (draft_.FlowsCalled(name) || !draft_.flow_names.emplace(name, range).second) {
       block.Refuse("name", fmt::format("the name {} is used twice", Quoted(name)));
     }
   }
 
   Draft& draft_;
-  std::vector<Flow>& flows_;
+  traffic::FlowStore& flows_;
   // By the first flow that each made.
   std::map<size_t, Block> blocks_;
   size_t traffic_read_ = 0;

@@ -18,6 +18,18 @@
 namespace weft::scenarios {
 namespace {
 
+// Faults of commands and of devices should meet every flow's QPs, if there is room for them all.
+void ExposeQpsToFaults(Plan& plan) {
+  const auto meets_qps = [](const FaultPlan& fault) {
+    return fault.script.on_device || std::holds_alternative<faults::CommandTrigger>(fault.script.trigger);
+  };
+  if (plan.flows.size() > traffic::FlowLimits::kQps || std::ranges::none_of(plan.faults, meets_qps))
+    return;
+  traffic::FlowStore early = plan.flows;
+  early.ConnectNoneLate();
+  if (!traffic::CheckFlows(early)) plan.flows = std::move(early);
+}
+
 constexpr uint32_t kVersion = 1;
 constexpr int kMaxFaults = 1024;
 
@@ -187,6 +199,7 @@ Expected<Plan, Mistakes> Read(const Request& request, schema::Scenario& scenario
     }
   }
   if (!reader.ok()) return reader.mistakes();
+  ExposeQpsToFaults(plan);
   return std::move(plan);
 }
 

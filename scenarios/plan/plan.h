@@ -11,7 +11,7 @@
 
 #include "fabric/topology/graph.h"
 #include "hostif/guest/guest.h"
-#include "hostif/traffic/flows/flow.h"
+#include "hostif/traffic/flows/flow_store.h"
 #include "hostif/traffic/flows/host_costs.h"
 #include "hostif/traffic/flows/trace.h"
 #include "scenarios/devices/type.h"
@@ -136,7 +136,7 @@ struct Plan {
   // The device at each node of the network's edge: those of the hosts, then the further cards and
   // the TAPs.
   std::vector<std::shared_ptr<DevicePlan>> ports;
-  std::vector<traffic::Flow> flows;
+  traffic::FlowStore flows;
   std::vector<traffic::Trace> traces;
   std::vector<TrafficPlan> traffic;
   // For the user: fields that are valid, but change nothing where they stand.

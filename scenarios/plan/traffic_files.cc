@@ -22,8 +22,27 @@ traffic::TraceSetting SettingOf(const Draft& draft, const Block& block,
   traffic::TraceSetting setting{traffic.hosts, traffic.flow, traffic.host_of, traffic.channels};
   if (traffic.flow.qps == 1 && !block.Has("qps") && !traffic.hosts.empty())
     setting.flow.qps = static_cast<uint32_t>(draft.plan.PortsOfCard(traffic.hosts[0]).size());
+  setting.flow.after.clear();
   if (traffic.flow.pingpong) block.Refuse("pingpong", "a trace's messages are no ping-pongs");
   return setting;
+}
+
+// A file's flows know each other by their places in it. Those that wait for none of them wait for
+// what the traffic waits for.
+void Append(Plan& plan, const traffic::Traffic& traffic, std::vector<traffic::Flow>& flows,
+            traffic::Trace* trace = nullptr) {
+  const auto first = static_cast<uint32_t>(plan.flows.size());
+  for (traffic::Flow& flow : flows) {
+    for (uint32_t& earlier : flow.after) earlier += first;
+    const bool inherits = flow.after.empty() && trace == nullptr;
+    if (inherits) flow.after = traffic.flow.after;
+    plan.flows.Add(flow);
+    flow = {};
+  }
+  if (trace == nullptr) return;
+  trace->after = traffic.flow.after;
+  for (traffic::Trace::Step& step : trace->steps) step.flow += first;
+  plan.traces.push_back(std::move(*trace));
 }
 
 void ReadChakra(Draft& draft, const Block& block, const traffic::Traffic& traffic) {
@@ -53,14 +72,16 @@ void ReadChakra(Draft& draft, const Block& block, const traffic::Traffic& traffi
   if (std::error_code ignored; ranks.size() <= traffic.hosts.size() &&
                                std::filesystem::exists(path_of(ranks.size() + 1), ignored))
     return block.Refuse("file", fmt::format("{} is missing", path_of(ranks.size())));
-  auto trace = traffic::ReadChakra(ranks, SettingOf(draft, block, traffic), draft.plan.flows);
+  std::vector<traffic::Flow> flows;
+  auto trace = traffic::ReadChakra(ranks, SettingOf(draft, block, traffic), flows);
   if (!trace.ok()) return block.reader().RefuseAt(path_of(trace.error().rank), trace.error().text);
-  draft.plan.traces.push_back(std::move(*trace));
+  Append(draft.plan, traffic, flows, &*trace);
 }
 
 traffic::FlowList ListOf(Draft& draft, const Block& block, const Source& source,
                          const traffic::Traffic& traffic) {
   traffic::FlowList list{.text = source.text, .hosts = traffic.hosts, .flow = traffic.flow};
+  list.flow.after.clear();
   const fabric::Graph& graph = draft.graph.value();
   for (size_t i = 0; !block.Has("hosts") && i < draft.cards_by_number.size(); ++i)
     list.nodes.push_back(graph.Find(draft.cards_by_number[i]).value_or(traffic::FlowList::kSwitch));
@@ -90,16 +111,22 @@ void ReadTrafficFile(Draft& draft, const Block& block, const traffic::Traffic& t
                         "GOAL's binary form is not read: give the text that it was made from");
   const std::optional<Source> source = draft.ReadFile(block, "file", traffic::kLongestTrafficText);
   if (!source) return;
+  std::vector<traffic::Flow> flows;
   if (format ? format == ListFormat::kGoal
              : source->name.ends_with(".goal") || traffic::IsGoal(source->text)) {
     auto trace =
-        traffic::ReadGoal(source->text, SettingOf(draft, block, traffic), draft.plan.flows);
+        traffic::ReadGoal(source->text, SettingOf(draft, block, traffic), flows);
     if (!trace.ok()) return RefuseIn(block, *source, trace.error());
-    return draft.plan.traces.push_back(std::move(*trace));
+    return Append(draft.plan, traffic, flows, &*trace);
   }
   traffic::FlowList list = ListOf(draft, block, *source, traffic);
   list.format = format;
-  if (const auto problem = AddFlowList(list, draft.plan.flows)) RefuseIn(block, *source, *problem);
+  if (const auto problem = AddFlowList(list, flows)) return RefuseIn(block, *source, *problem);
+  if (flows.size() * traffic.flow.after.size() > traffic::FlowLimits::kDependencies) {
+    return block.Refuse("after", fmt::format("the flows wait for more than {} others in all",
+                                             traffic::FlowLimits::kDependencies));
+  }
+  Append(draft.plan, traffic, flows);
 }
 
 }  // namespace weft::scenarios

@@ -22,11 +22,11 @@ constexpr size_t kMaxRemarks = 10;
 // A field that has its default is left alone, since `weft check --print` writes them all.
 class Remarks {
  public:
-  Remarks(const Block& block, std::span<const Flow> flows, std::vector<std::string>& remarks)
-      : block_(block), flows_(flows), remarks_(remarks) {}
+  Remarks(const Block& block, const traffic::FlowStore& flows, size_t first, size_t end, std::vector<std::string>& remarks)
+      : block_(block), flows_(flows), first_(first), end_(end), remarks_(remarks) {}
 
   void OnMessages() {
-    const Flow& flow = flows_.front();
+    const Flow& flow = flows_.kind(first_);
     if (flow.pingpong && flow.depth != 1 && flow.depth != Flow().depth)
       Add(block_, "depth", "a ping-pong has one message in flight");
 
@@ -44,9 +44,9 @@ class Remarks {
 
   void OnQp() {
     const Block block = block_.Inner("qp");
-    const QpSettings& qp = flows_.front().qp;
+    const QpSettings& qp = flows_.kind(first_).qp;
     const QpSettings usual;
-    const Transport& transport = *flows_.front().transport;
+    const Transport& transport = *flows_.kind(first_).transport;
     const bool alike = All([&](const Flow& one) { return one.transport == &transport; });
     const bool takes_all = transport.settings[0].empty();
     for (const auto& [field, changed] : std::to_array<std::pair<std::string_view, bool>>({
@@ -79,7 +79,7 @@ class Remarks {
  private:
   template <typename Predicate>
   bool All(Predicate predicate) const {
-    return std::ranges::all_of(flows_, predicate);
+    return std::ranges::all_of(flows_.Range(first_, end_), predicate);
   }
 
   void Add(const Block& block, std::string_view field, std::string_view reason) {
@@ -90,15 +90,17 @@ class Remarks {
   }
 
   const Block& block_;
-  std::span<const Flow> flows_;
+  const traffic::FlowStore& flows_;
+  size_t first_;
+  size_t end_;
   std::vector<std::string>& remarks_;
 };
 
 }  // namespace
 
-void RemarkOnUnusedFields(const Block& block, std::span<const Flow> flows,
+void RemarkOnUnusedFields(const Block& block, const traffic::FlowStore& flows, size_t first, size_t end,
                           std::vector<std::string>& remarks) {
-  Remarks finder(block, flows, remarks);
+  Remarks finder(block, flows, first, end, remarks);
   finder.OnMessages();
   finder.OnQp();
 }

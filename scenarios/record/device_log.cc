@@ -34,7 +34,7 @@ DeviceLog::DeviceLog(Simulation& simulation, LogFilter filter, std::string path,
       filter_(std::move(filter)),
       path_(std::move(path)),
       print_(std::move(print)) {
-  if (!path_.empty()) {
+  if (!path_.empty() && simulation.coordinates()) {
     file_.reset(std::fopen(path_.c_str(), "we"));
     if (file_ == nullptr) Fail();
     subscriptions_.push_back(
@@ -46,7 +46,7 @@ DeviceLog::DeviceLog(Simulation& simulation, LogFilter filter, std::string path,
       filter_.topics, [this](Topic topic, std::string_view device, std::string_view text) {
         const std::string line = Line(device, kTopicNames[static_cast<size_t>(topic)], text);
         if (filter_.match && !filter_.match->FoundIn(line)) return;
-        if (!filter_.skip || !filter_.skip->FoundIn(line)) Write(line);
+        if (!filter_.skip || !filter_.skip->FoundIn(line)) lines_.Report(line);
       }));
 }
 

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "model/core/result.h"
-#include "model/core/simulation.h"
+#include "model/core/message.h"
 
 namespace weft::scenarios {
 
@@ -36,7 +36,7 @@ struct LogFilter {
   std::optional<Pattern> skip;
 };
 
-// Made before time first moves.
+// Made on every rank before time first moves. The coordinator writes it.
 class DeviceLog {
  public:
   static constexpr Bytes kMaxBytes = GiB(1);
@@ -60,6 +60,7 @@ class DeviceLog {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
   uint64_t written_ = 0;
   std::optional<std::string> error_;
+  MessageType<std::string> lines_{simulation_, [this](const std::string& line) { Write(line); }};
   std::vector<Subscription> subscriptions_;
 };
 

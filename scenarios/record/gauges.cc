@@ -6,6 +6,8 @@
 #include <ranges>
 #include <utility>
 
+#include "model/core/ranks.h"
+
 namespace weft::scenarios {
 namespace {
 
@@ -32,8 +34,9 @@ void Gather(std::vector<float>& values, const std::vector<size_t>& places, Merge
 
 }  // namespace
 
-Gauges::Gauges(fabric::Network& network, Sources sources)
-    : network_(network),
+Gauges::Gauges(Simulation& simulation, fabric::Network& network, Sources sources)
+    : simulation_(simulation),
+      network_(network),
       graph_(network.graph()),
       sources_(std::move(sources)),
       interval_(
@@ -52,23 +55,21 @@ void Gauges::Read(const Time& now) {
   const uint64_t next = now.value() / interval_.value();
   for (uint32_t host = 0; host < sent_.size(); ++host)
     Count(sent_[host], sources_.bytes_sent(host));
-  const double seconds = now >= sources_.warm_up ? interval_.to_seconds() : 0;
-  seconds_observed_ += seconds;
-  for (fabric::NodeId node = graph_.hosts(); node < graph_.nodes(); ++node)
-    ReadQueues(node, next > last + 1, seconds);
+  const uint64_t weight = now >= sources_.warm_up ? interval_.value() / 1'000'000 : 0;
+  microseconds_observed_ += weight;
+  for (fabric::NodeId node = graph_.hosts(); node < graph_.nodes(); ++node) {
+    if (simulation_.IsLocal(node)) ReadQueues(node, next > last + 1, weight);
+  }
   if (next > last + 1) periods_.push_back({last + 1, /*idle=*/true});
   if (next > last) periods_.push_back({next});
   while (periods_.size() > kMaxPeriods) DoubleInterval();
   due_ = Picoseconds(interval_.value() * (periods_.back().first_interval + 1));
 }
 
-void Gauges::CountFaults(const Time& now) {
+void Gauges::CountFaults() {
   const std::vector<uint64_t> fired = sources_.faults_fired();
   fired_.resize(fired.size());
-  for (size_t i = 0; i < fired.size(); ++i) {
-    if (fired[i] != fired_[i].last) SampleUpTo(now);
-    Count(fired_[i], fired[i]);
-  }
+  for (size_t i = 0; i < fired.size(); ++i) Count(fired_[i], fired[i]);
 }
 
 // An idle period loses the half intervals that merge into its neighbours, and may become empty.
@@ -83,12 +84,16 @@ void Gauges::DoubleInterval() {
       wider.push_back({first, idle});
     places.push_back(wider.size() - 1);
   }
+  Regroup(places);
+  periods_ = std::move(wider);
+  interval_ += interval_;
+}
+
+void Gauges::Regroup(const std::vector<size_t>& places) {
   for (std::vector<Gauge>* gauges : {&sent_, &marked_, &paused_, &fired_}) {
     for (Gauge& gauge : *gauges) Gather(gauge.values, places, std::plus());
   }
   for (Gauge& gauge : queued_) Gather(gauge.values, places, Greater);
-  periods_ = std::move(wider);
-  interval_ += interval_;
 }
 
 void Gauges::Count(Gauge& gauge, uint64_t total) const {
@@ -98,7 +103,7 @@ void Gauges::Count(Gauge& gauge, uint64_t total) const {
 }
 
 // What waits now has waited through the intervals in which nothing happened.
-void Gauges::ReadQueues(fabric::NodeId node, bool then_idle, double seconds) {
+void Gauges::ReadQueues(fabric::NodeId node, bool then_idle, uint64_t weight) {
   fabric::QueueDepth deepest;
   uint64_t marks = 0;
   uint64_t pauses = 0;
@@ -108,9 +113,9 @@ void Gauges::ReadQueues(fabric::NodeId node, bool then_idle, double seconds) {
     marks += sample.marks;
     pauses += sample.pauses_sent;
     if (depth.peak == 0) continue;
-    if (depth.now != 0 && seconds > 0) {
+    if (depth.now != 0 && weight > 0) {
       const uint64_t unit = std::max<uint64_t>(std::bit_floor(depth.now) / 16, 1);
-      seconds_of_queue_[(depth.now + unit - 1) / unit * unit] += seconds;
+      microseconds_of_queue_[(depth.now + unit - 1) / unit * unit] += weight;
     }
     deepest = {std::max(deepest.now, depth.now), std::max(deepest.peak, depth.peak)};
     const uint32_t link = graph_.wires(node)[port].link;
@@ -134,14 +139,14 @@ std::vector<std::pair<uint64_t, double>> Gauges::QueueShares() const {
   for (const std::array<uint64_t, 2>& peaks : peak_queues_) {
     for (const uint64_t peak : peaks) ports += peak > kLargestAcknowledgement ? 1 : 0;
   }
-  const double all = ports * seconds_observed_;
+  const double all = ports * static_cast<double>(microseconds_observed_);
   if (all == 0) return {};
   double longer = 0;
   std::vector<std::pair<uint64_t, double>> shares;
-  for (const auto& [bytes, seconds] : std::views::reverse(seconds_of_queue_)) {
+  for (const auto& [bytes, microseconds] : std::views::reverse(microseconds_of_queue_)) {
     if (bytes <= kLargestAcknowledgement) break;
     shares.emplace_back(bytes, std::max(0.0, 1 - longer / all));
-    longer += seconds;
+    longer += static_cast<double>(microseconds);
   }
   shares.emplace_back(0, std::max(0.0, 1 - longer / all));
   std::ranges::reverse(shares);
@@ -185,14 +190,53 @@ LinkHistory Gauges::LinkOf(uint32_t link) const {
   return history;
 }
 
-void Gauges::Finish(const Time& now, History& history) {
-  CountFaults(now);
-  Read(now);
+// What a rank does not have is zero or empty there.
+void Gauges::GatherFromRanks(std::vector<LinkHistory>& links) {
+  if (simulation_.ranks().size() == 1) return;
+  const auto parts = simulation_.ranks().Gather(
+      std::tuple(std::vector{sent_, queued_, marked_, paused_}, microseconds_of_queue_, links));
+  for (const auto& [gauges, microseconds_of_queue, their_links] : std::span(parts).subspan(1)) {
+    for (size_t kind = 0; std::vector<Gauge>* own : {&sent_, &queued_, &marked_, &paused_}) {
+      for (size_t i = 0; i < own->size(); ++i) {
+        if (!gauges[kind][i].values.empty()) (*own)[i] = gauges[kind][i];
+      }
+      ++kind;
+    }
+    for (const auto& [bytes, time] : microseconds_of_queue) microseconds_of_queue_[bytes] += time;
+    for (size_t link = 0; link < links.size(); ++link) {
+      const LinkHistory& theirs = their_links[link];
+      links[link].times_down = std::max(links[link].times_down, theirs.times_down);
+      for (const size_t end : {0, 1}) {
+        links[link].bytes[end] += theirs.bytes[end];
+        links[link].times_paused[end] += theirs.times_paused[end];
+        peak_queues_[link][end] = links[link].peak_queue[end] += theirs.peak_queue[end];
+      }
+    }
+  }
+}
+
+void Gauges::Finish(const Time& length, History& history) {
+  CountFaults();
+  Read(length);
+  // A divided simulation reads ahead, to its next event.
+  std::vector<size_t> places;
+  const size_t begun = std::ranges::count_if(periods_, [&](const Period& period) {
+    return period.first_interval <= length.value() / interval_.value();
+  });
+  for (size_t i = 0; i < periods_.size(); ++i) places.push_back(std::min(i, begun - 1));
+  Regroup(places);
+  periods_.resize(begun);
+  if (const uint64_t last = length.value() / interval_.value(); periods_.back().idle) {
+    if (periods_.back().first_interval == last) periods_.pop_back();
+    periods_.push_back({last});
+  }
+
   history.hosts = graph_.hosts();
   for (fabric::NodeId node = 0; node < graph_.nodes(); ++node)
     history.nodes.push_back(graph_.name(node));
   for (uint32_t link = 0; link < peak_queues_.size(); ++link) history.links.push_back(LinkOf(link));
 
+  GatherFromRanks(history.links);
   history.interval = interval_;
   history.periods = periods_;
   Series all{.name = "all hosts"};

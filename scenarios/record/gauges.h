@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "fabric/network.h"
@@ -26,32 +27,41 @@ class Gauges {
     Time warm_up = {};
   };
 
-  Gauges(fabric::Network& network, Sources sources);
+  // Each rank reads its own nodes, at the same times.
+  Gauges(Simulation& simulation, fabric::Network& network, Sources sources);
 
+  const Time& due() const { return due_; }
   // Before what happens at `now` is counted.
   void SampleUpTo(const Time& now) {
     if (now >= due_) Read(now);
   }
   // Soon after any fault may have fired.
-  void CountFaults(const Time& now);
-  void Finish(const Time& now, History& history);
+  void CountFaults();
+  // On all ranks. Only rank 0 gets the whole history.
+  void Finish(const Time& length, History& history);
 
  private:
   struct Gauge {
+    static auto Fields(auto& self) { return std::tie(self.last, self.values); }
+
     uint64_t last = 0;
     std::vector<float> values;  // Without the zeros at its end.
   };
 
   void Read(const Time& now);
   void DoubleInterval();
+  // Adds each period to that at its place, which is no later than its own.
+  void Regroup(const std::vector<size_t>& places);
+  void GatherFromRanks(std::vector<LinkHistory>& links);
   void Count(Gauge& gauge, uint64_t total) const;
-  // `seconds` is for how long the queues count as they are now.
-  void ReadQueues(fabric::NodeId node, bool then_idle, double seconds);
+  // `weight` is for how many microseconds the queues count as they are now.
+  void ReadQueues(fabric::NodeId node, bool then_idle, uint64_t weight);
   std::vector<std::pair<uint64_t, double>> QueueShares() const;
   std::vector<Series> Largest(const std::vector<Gauge>& gauges, fabric::NodeId first,
                               bool by_peak) const;
   LinkHistory LinkOf(uint32_t link) const;
 
+  Simulation& simulation_;
   fabric::Network& network_;
   const fabric::Graph& graph_;
   Sources sources_;
@@ -65,8 +75,8 @@ class Gauges {
   std::vector<Gauge> paused_;
   std::vector<Gauge> fired_;
   // For how long queues had each length but zero, which is rounded up to five significant bits.
-  std::map<uint64_t, double> seconds_of_queue_;
-  double seconds_observed_ = 0;
+  std::map<uint64_t, uint64_t> microseconds_of_queue_;
+  uint64_t microseconds_observed_ = 0;
   // By link and end.
   std::vector<std::array<uint64_t, 2>> peak_queues_;
 };

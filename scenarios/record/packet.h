@@ -14,6 +14,7 @@ struct SeenPacket {
   // In place of a host, for an address that none has.
   static constexpr uint32_t kNobody = UINT32_MAX;
 
+  SeenPacket() = default;
   SeenPacket(const net::Frame& frame, uint32_t from, uint32_t to, const Time& now);
 
   bool refuses() const;

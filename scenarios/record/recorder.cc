@@ -9,11 +9,21 @@ Recorder::Recorder(Simulation& simulation, fabric::Network& network, Gauges::Sou
     : simulation_(simulation),
       network_(network),
       origin_(simulation.now()),
-      gauges_(network, std::move(sources)),
+      gauges_(simulation, network, std::move(sources)),
       ladders_(network.graph()),
       requests_([this](const RequestLife& life) {
         if (trace_) trace_->Add(life);
+      }),
+      arrivals_(simulation,
+                [this](uint32_t from, uint32_t to, uint32_t departure) {
+                  ladders_.OnArrival(from, to, departure, Now());
+                }),
+      steps_(simulation, [this](std::string_view device, std::string_view name, WorkStep step) {
+        step.name = name;
+        step.when -= origin_;
+        requests_.OnStep(device, step, Now());
       }) {
+  if (simulation.divided()) sampling_.At(origin_ + gauges_.due());
   if (traces) trace_.emplace(network.graph());
   subscriptions_ = {
       simulation.findings().added().Subscribe([this](const Finding& finding) {
@@ -23,15 +33,29 @@ Recorder::Recorder(Simulation& simulation, fabric::Network& network, Gauges::Sou
                            Now());
       }),
       simulation.work_steps().Subscribe([this](std::string_view device, WorkStep step) {
-        step.when -= origin_;
-        requests_.OnStep(device, step, Now());
+        const std::string_view name = std::exchange(step.name, {});
+        steps_.Report(device, name, step);
       })};
 }
 
 Time Recorder::Now() {
   const Time now = simulation_.now() - origin_;
-  if (!subscriptions_.empty()) gauges_.SampleUpTo(now);
+  if (!subscriptions_.empty() && !simulation_.divided()) gauges_.SampleUpTo(now);
   return now;
+}
+
+// Nothing happens before the next event, so the gauges stand then as they do now.
+void Recorder::SampleGauges() {
+  const std::optional<Time> next = simulation_.NextEvent();
+  if (!next) return;
+  gauges_.CountFaults();
+  gauges_.SampleUpTo(*next - origin_);
+  sampling_.At(origin_ + gauges_.due());
+}
+
+void Recorder::OnDeparture(const SeenPacket& packet) {
+  if (trace_) trace_->Add(packet);
+  if (packet.to != packet.from) ladders_.OnDeparture(packet);
 }
 
 uint32_t Recorder::HostAt(const net::IpAddress& address) const {
@@ -43,33 +67,32 @@ void Recorder::Watch(uint32_t host, nic::Adapter& adapter) {
   subscriptions_.push_back(
       adapter.port().departures().Subscribe([this, host](const net::Frame& frame) {
         const Time now = Now();
-        if (!frame.is_rdma()) return;
-        const SeenPacket packet(frame, host, HostAt(frame.ip.destination), now);
-        if (trace_) trace_->Add(packet);
-        if (packet.to != host) ladders_.OnDeparture(packet);
+        if (frame.is_rdma()) departures_.Report({frame, host, HostAt(frame.ip.destination), now});
       }));
   subscriptions_.push_back(
       adapter.port().arrivals().Subscribe([this, host](const net::Frame& frame) {
-        const Time now = Now();
+        Now();
         if (!frame.is_rdma() || frame.flipped_bit) return;
         const uint32_t from = HostAt(frame.ip.source);
-        if (from != SeenPacket::kNobody) ladders_.OnArrival(from, host, frame.notes.departure, now);
+        if (from != SeenPacket::kNobody) arrivals_.Report(from, host, frame.notes.departure);
       }));
 }
 
 // An NTB emits no packet events, so its traffic is sampled here.
 void Recorder::Poll(uint64_t faults_fired) {
-  if (adapters_ < network_.graph().hosts()) Now();
-  if (std::exchange(faults_fired_, faults_fired) != faults_fired)
-    gauges_.CountFaults(simulation_.now() - origin_);
+  if (simulation_.divided()) return;
+  const bool fired = std::exchange(faults_fired_, faults_fired) != faults_fired;
+  if (fired || adapters_ < network_.graph().hosts()) Now();
+  if (fired) gauges_.CountFaults();
 }
 
-Recorder::Record Recorder::Finish() {
+Recorder::Record Recorder::Finish(const Time& length) {
   const Time now = Now();
   subscriptions_.clear();
+  sampling_.Cancel();
 
   Record record;
-  gauges_.Finish(now, record.history);
+  gauges_.Finish(length, record.history);
   const std::vector<Finding>& findings = simulation_.findings().all();
   for (const Finding& finding : findings) {
     if (finding.time && trace_) trace_->Add(finding, *finding.time);

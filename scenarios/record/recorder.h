@@ -6,7 +6,8 @@
 #include <string>
 
 #include "fabric/network.h"
-#include "model/core/simulation.h"
+#include "model/core/message.h"
+#include "model/core/timer.h"
 #include "model/nic/adapter.h"
 #include "scenarios/record/gauges.h"
 #include "scenarios/record/ladders.h"
@@ -14,7 +15,7 @@
 
 namespace weft::scenarios {
 
-// Made when the hosts are ready.
+// Made on every rank when the hosts are ready. Ladders, requests and the trace are the coordinator's.
 class Recorder {
  public:
   Recorder(Simulation& simulation, fabric::Network& network, Gauges::Sources sources, bool traces);
@@ -30,12 +31,16 @@ class Recorder {
     // What the trace leaves out, as a sentence, if anything.
     std::string omission;
   };
-  // Once. What happens later is not seen.
-  Record Finish();
+  // Once, on all ranks, for a run of that length. What happens later is not seen.
+  Record Finish(const Time& length);
 
  private:
-  // The time since the hosts were ready. It also samples the gauges up to then.
+  // The time since the hosts were ready. Unless the simulation is divided, it also samples the
+  // gauges up to then.
   Time Now();
+  // If it is, the common shard samples them.
+  void SampleGauges();
+  void OnDeparture(const SeenPacket& packet);
   uint32_t HostAt(const net::IpAddress& address) const;
 
   Simulation& simulation_;
@@ -45,6 +50,13 @@ class Recorder {
   Ladders ladders_;
   std::optional<Trace> trace_;
   Requests requests_;
+  Timer sampling_{simulation_, [this] { SampleGauges(); }};
+  MessageType<SeenPacket> departures_{simulation_,
+                                      [this](const SeenPacket& packet) { OnDeparture(packet); }};
+  // From, to, and FrameNotes::departure.
+  MessageType<uint32_t, uint32_t, uint32_t> arrivals_;
+  // The device, the step's name, and the step without that.
+  MessageType<std::string_view, std::string_view, WorkStep> steps_;
   std::vector<Subscription> subscriptions_;  // Empty once the record is finished.
   uint32_t adapters_ = 0;
   uint64_t faults_fired_ = 0;

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <set>
 #include <tuple>
 #include <vector>
 
@@ -35,7 +35,7 @@ Row RowOf(const FlowOutcome& flow) {
 std::string Summary(const Outcome& outcome) {
   std::vector<Time> times;
   size_t succeeded = 0;
-  for (const FlowOutcome& flow : outcome.flows) {
+  for (const FlowOutcome& flow : outcome.flows.all()) {
     succeeded += flow.result.ok() ? 1 : 0;
     if (flow.result.ok() && flow.result.start >= outcome.warm_up)
       times.push_back(flow.result.duration);
@@ -59,21 +59,23 @@ std::string Summary(const TrafficOutcome& traffic) {
 
 }  // namespace
 
-std::vector<FlowOutcome> WorstFlows(const std::vector<FlowOutcome>& flows, size_t count) {
-  std::vector<size_t> order(flows.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&flows](size_t i) {
-    return std::tuple(flows[i].result.ok(), -flows[i].slowdown(), ~flows[i].result.duration.value(),
-                      i);
-  });
+std::vector<FlowOutcome> WorstFlows(const FlowOutcomes& flows, size_t count) {
+  std::set<std::tuple<bool, double, uint64_t, size_t>> ranked;
+  for (size_t i = 0; const FlowOutcome& flow : flows.all()) {
+    const std::tuple rank(flow.result.ok(), -flow.slowdown(), ~uint64_t{flow.result.duration.value()}, i++);
+    if (ranked.size() == count && rank > *ranked.rbegin()) continue;
+    ranked.insert(rank);
+    if (ranked.size() > count) ranked.erase(std::prev(ranked.end()));
+  }
   std::vector<FlowOutcome> worst;
-  for (size_t i = 0; i < std::min(count, order.size()); ++i) worst.push_back(flows[order[i]]);
+  worst.reserve(ranked.size());
+  for (const auto& rank : ranked) worst.push_back(flows[std::get<3>(rank)]);
   return worst;
 }
 
 std::string FlowsCsv(const Outcome& outcome) {
   std::string csv = "name,from,to,status,size,start_ns,completion_ns,ideal_ns,slowdown\n";
-  for (const FlowOutcome& flow : outcome.flows) {
+  for (const FlowOutcome& flow : outcome.flows.all()) {
     csv += fmt::format("{},{},{},{},{},{},{},{},{}\n", AsCsvCell(flow.name), flow.from, flow.to,
                        flow.result.status, flow.planned_bytes, WholeNanoseconds(flow.result.start),
                        WholeNanoseconds(flow.result.duration), WholeNanoseconds(flow.ideal),
@@ -88,7 +90,7 @@ std::string HpccResults(const Outcome& outcome) {
   constexpr uint32_t kFirstPort = 10'000;
   std::map<std::array<uint32_t, 2>, uint32_t> flows_between;
   std::multimap<Time, std::string> lines;
-  for (const FlowOutcome& flow : outcome.flows) {
+  for (const FlowOutcome& flow : outcome.flows.all()) {
     const traffic::FlowResult& result = flow.result;
     const uint32_t port = kFirstPort + flows_between[flow.numbers]++;
     if (flow.slowdown() == 0 || result.start < outcome.warm_up) continue;
@@ -106,8 +108,12 @@ std::string HpccResults(const Outcome& outcome) {
 
 std::string FlowTable(const Outcome& outcome) {
   if (outcome.flows.empty()) return "";
-  const std::vector<FlowOutcome> shown =
-      outcome.flows.size() > kMaxRows ? WorstFlows(outcome.flows, kRowsOfMany) : outcome.flows;
+  std::vector<FlowOutcome> shown;
+  if (outcome.flows.size() > kMaxRows) {
+    shown = WorstFlows(outcome.flows, kRowsOfMany);
+  } else {
+    for (const FlowOutcome& flow : outcome.flows.all()) shown.push_back(flow);
+  }
 
   std::vector<Row> rows = {
       {"flow", "from", "to", "status", "messages", "bytes", "time", "Gb/s", "Mpps", "p50", "p99"}};

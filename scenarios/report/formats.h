@@ -7,6 +7,9 @@
 
 namespace weft::scenarios {
 
+// With more flows than this, only flows.csv lists them.
+inline constexpr size_t kMaxFlowsInReport = 1'000'000;
+
 // The JSON form of schema::Report.
 std::string ReportJson(const Outcome& outcome);
 // One page that needs no other file.
@@ -19,6 +22,6 @@ std::string HpccResults(const Outcome& outcome);
 std::string FlowTable(const Outcome& outcome);
 
 // At most `count`: failures first, and then by slowdown where that is known, or else by time.
-std::vector<FlowOutcome> WorstFlows(const std::vector<FlowOutcome>& flows, size_t count);
+std::vector<FlowOutcome> WorstFlows(const FlowOutcomes& flows, size_t count);
 
 }  // namespace weft::scenarios

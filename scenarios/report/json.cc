@@ -73,9 +73,11 @@ void Fill(const FlowStatistics& statistics, schema::Report::Statistics& row) {
 }
 
 void FillResults(const Outcome& outcome, schema::Report& report) {
-  for (const FlowOutcome& flow : outcome.flows) Fill(flow, *report.add_flows());
+  if (outcome.flows.size() <= kMaxFlowsInReport) {
+    for (const FlowOutcome& flow : outcome.flows.all()) Fill(flow, *report.add_flows());
+  }
   for (const TrafficOutcome& traffic : outcome.traffic) Fill(traffic, *report.add_traffic());
-  const std::vector<const FlowOutcome*> measured = MeasuredFlows(outcome);
+  const std::vector<MeasuredFlow> measured = MeasuredFlows(outcome);
   Fill(StatisticsOf(measured), *report.mutable_statistics());
   for (const FlowStatistics& range : StatisticsBySize(measured))
     Fill(range, *report.add_statistics_by_size());

@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -66,6 +68,25 @@ struct FlowOutcome {
   }
 };
 
+// There may be millions, so each is put together when it is asked for.
+struct FlowOutcomes {
+  bool empty() const { return count == 0; }
+  size_t size() const { return count; }
+  FlowOutcome operator[](size_t flow) const {
+    FlowOutcome outcome = make(flow);
+    if (!ideals.empty()) outcome.ideal = ideals[flow];
+    return outcome;
+  }
+  auto all() const {
+    return std::views::iota(size_t{0}, count) |
+           std::views::transform([this](size_t flow) { return (*this)[flow]; });
+  }
+
+  size_t count = 0;
+  std::function<FlowOutcome(size_t flow)> make;
+  std::vector<Time> ideals = {};  // Once they are measured.
+};
+
 struct TrafficOutcome {
   // Of a collective: when its first flow started, and when its first and its last ended.
   struct Step {
@@ -98,6 +119,10 @@ struct ExpectationOutcome {
 
 // How often a host did one thing. It has either a command's name or a packet's opcode.
 struct Activity {
+  static auto Fields(auto& self) {
+    return std::tie(self.host, self.command, self.packet, self.count);
+  }
+
   std::string host;
   std::string command;
   std::string packet;
@@ -115,7 +140,7 @@ struct Outcome {
   // Of the command that failed first.
   std::optional<int> failed_status;
   std::vector<FaultOutcome> faults;
-  std::vector<FlowOutcome> flows;
+  FlowOutcomes flows;
   std::vector<TrafficOutcome> traffic;
   std::map<std::string, uint64_t, std::less<>> counters;
   std::vector<Finding> findings;

@@ -94,10 +94,10 @@ Json Commands(const Outcome& outcome) {
 }
 
 // Points of a cumulative distribution, which lie closer together in its tail.
-Json CompletionTimes(const std::vector<const FlowOutcome*>& flows) {
+Json CompletionTimes(const std::vector<MeasuredFlow>& flows) {
   std::vector<uint64_t> times;
   times.reserve(flows.size());
-  for (const FlowOutcome* flow : flows) times.push_back(Ns(flow->result.duration));
+  for (const MeasuredFlow& flow : flows) times.push_back(Ns(flow.duration));
   std::ranges::sort(times);
   std::set<size_t> ranks;
   for (size_t i = 0; i < times.size(); i += 1 + std::min(i, times.size() - 1 - i) / 20)
@@ -110,7 +110,7 @@ Json CompletionTimes(const std::vector<const FlowOutcome*>& flows) {
 }
 
 Json Flows(const Outcome& outcome) {
-  const std::vector<FlowOutcome>& flows = outcome.flows;
+  const FlowOutcomes& flows = outcome.flows;
   const Json rows = ArrayOf(WorstFlows(flows, kMaxFlows), [](const FlowOutcome& flow) {
     const traffic::FlowResult& result = flow.result;
     return Json::object({{"name", flow.name},
@@ -125,7 +125,7 @@ Json Flows(const Outcome& outcome) {
                          {"p50", Ns(result.latency.p50)},
                          {"p99", Ns(result.latency.p99)}});
   });
-  const std::vector<const FlowOutcome*> measured = MeasuredFlows(outcome);
+  const std::vector<MeasuredFlow> measured = MeasuredFlows(outcome);
   const Json by_size = ArrayOf(StatisticsBySize(measured), [](const FlowStatistics& range) {
     const Distribution& slowdown = range.slowdown;
     return Json::array({range.min_size, range.max_size, slowdown.p50, slowdown.p95, slowdown.p99});

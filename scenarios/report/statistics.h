@@ -25,11 +25,17 @@ struct FlowStatistics {
   Distribution slowdown;
 };
 
+struct MeasuredFlow {
+  uint64_t bytes;
+  Time duration;
+  double slowdown;
+};
+
 // Those that started after the warm-up and succeeded, from the smallest.
-std::vector<const FlowOutcome*> MeasuredFlows(const Outcome& outcome);
+std::vector<MeasuredFlow> MeasuredFlows(const Outcome& outcome);
 // These two take them in that order.
-FlowStatistics StatisticsOf(std::span<const FlowOutcome* const> flows);
+FlowStatistics StatisticsOf(std::span<const MeasuredFlow> flows);
 // Up to 20 ranges with about as many flows in each, as HPCC's paper has them.
-std::vector<FlowStatistics> StatisticsBySize(std::span<const FlowOutcome* const> flows);
+std::vector<FlowStatistics> StatisticsBySize(std::span<const MeasuredFlow> flows);
 
 }  // namespace weft::scenarios

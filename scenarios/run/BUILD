@@ -31,10 +31,12 @@ cc_library(
 cc_library(
     name = "world",
     srcs = [
+        "division.cc",
         "ideal_times.cc",
         "world.cc",
     ],
     hdrs = [
+        "division.h",
         "ideal_times.h",
         "world.h",
     ],
@@ -62,6 +64,8 @@ cc_library(
         "output.h",
         "programs.cc",
         "programs.h",
+        "progress.cc",
+        "progress.h",
         "rdma_use.cc",
         "rdma_use.h",
         "relay.cc",
@@ -96,6 +100,7 @@ cc_library(
         "//scenarios/control",
         "//scenarios/faults",
         "//scenarios/plan",
+        "//scenarios/ranks",
         "//scenarios/record",
         "//scenarios/report",
     ],

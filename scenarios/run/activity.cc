@@ -1,9 +1,11 @@
 #include "scenarios/run/activity.h"
 
+#include "model/core/ranks.h"
+
 namespace weft::scenarios {
 
-void ActivityCounts::Watch(Simulation& simulation, const std::string& host, nic::Adapter& adapter) {
-  Host& counts = hosts_.emplace_back(Host{.name = host});
+void ActivityCounts::Watch(Simulation& simulation, uint32_t node, const std::string& host, nic::Adapter& adapter) {
+  Host& counts = hosts_.emplace_back(Host{.node = node, .name = host});
   subscriptions_.push_back(
       adapter.port().departures().Subscribe([&counts](const net::Frame& frame) {
         if (frame.is_rdma()) ++counts.packets[frame.transport.opcode.value()];
@@ -15,9 +17,10 @@ void ActivityCounts::Watch(Simulation& simulation, const std::string& host, nic:
       }));
 }
 
-std::vector<Activity> ActivityCounts::Take() {
-  std::vector<Activity> all;
+std::vector<Activity> ActivityCounts::Take(Ranks& ranks) {
+  std::map<uint32_t, std::vector<Activity>> by_node;
   for (Host& host : hosts_) {
+    std::vector<Activity>& all = by_node[host.node];
     for (const auto& [name, count] : host.commands) {
       all.push_back({.host = host.name, .command = name, .count = count});
     }
@@ -25,8 +28,11 @@ std::vector<Activity> ActivityCounts::Take() {
       const uint64_t count = host.packets[opcode.value()];
       if (count != 0) all.push_back({.host = host.name, .packet = opcode.name(), .count = count});
     }
-    host = {.name = host.name};
+    host = {.node = host.node, .name = host.name};
   }
+  for (auto& part : ranks.Gather(by_node)) by_node.merge(part);
+  std::vector<Activity> all;
+  for (const auto& [node, own] : by_node) all.insert(all.end(), own.begin(), own.end());
   return all;
 }
 

@@ -19,12 +19,13 @@ class ActivityCounts {
   // In a larger fabric they would swamp the report.
   static constexpr size_t kMaxHosts = 64;
 
-  void Watch(Simulation& simulation, const std::string& host, nic::Adapter& adapter);
-  // What was counted since the last call.
-  std::vector<Activity> Take();
+  void Watch(Simulation& simulation, uint32_t node, const std::string& host, nic::Adapter& adapter);
+  // What was counted since the last call, on all ranks, which call it together.
+  std::vector<Activity> Take(Ranks& ranks);
 
  private:
   struct Host {
+    uint32_t node;
     std::string name;
     std::array<uint64_t, 256> packets{};
     std::map<std::string, uint64_t, std::less<>> commands;

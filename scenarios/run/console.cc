@@ -51,6 +51,7 @@ Console::Console(StandardStreams& streams) : streams_(streams), terminal_(CanEra
 void Console::Say(std::string_view text) { Log(fmt::format("weft: {}\n", PrintableLines(text))); }
 
 void Console::Log(std::string text) {
+  if (muted_) return;
   ClearProgress();
   streams_.Write(STDERR_FILENO, std::move(text));
 }
@@ -77,7 +78,7 @@ void Console::NoteFailure(std::string_view what, int error) {
 }
 
 void Console::ShowProgress(std::string_view text) {
-  if (!terminal_ || !streams_.CaughtUp(STDERR_FILENO)) return;
+  if (muted_ || !terminal_ || !streams_.CaughtUp(STDERR_FILENO)) return;
   std::string line = fmt::format("weft: {}", text);
   // A line that wraps cannot be erased.
   if (winsize size{}; ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1) {

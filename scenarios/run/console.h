@@ -24,6 +24,10 @@ class Console {
  public:
   explicit Console(StandardStreams& streams);
 
+  // From now on it prints nothing, since another rank speaks for the run.
+  void Mute() { muted_ = true; }
+  bool shows_progress() const { return terminal_; }
+
   // On standard error, as a line that starts with "weft: ".
   void Say(std::string_view text);
   // On standard error, as it is.
@@ -44,6 +48,7 @@ class Console {
 
   StandardStreams& streams_;
   bool terminal_;
+  bool muted_ = false;
   bool progress_shown_ = false;
   std::set<std::string> failures_;
 };

@@ -219,9 +219,8 @@ ControlServer::Reply ControlServer::Status() {
   }
   text += InColumns(rows, rows[0].size());
 
-  if (const traffic::Workload& workload = world_.workload(); !workload.flows().empty()) {
-    text += fmt::format("flows: {} of {} ended\n", workload.flows_ended(), workload.flows().size());
-  }
+  if (const size_t flows = world_.plan().flows.size(); flows != 0)
+    text += fmt::format("flows: {} of {} ended\n", world_.workload().flows_ended(), flows);
   for (const faults::RunningFault& fault : world_.injector().faults()) {
     text += fmt::format("fault {{ {} }}: fired {}\n", fault.text(), fault.fired());
   }

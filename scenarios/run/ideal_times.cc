@@ -63,7 +63,7 @@ std::string KeyOf(const Plan& plan, const fabric::Graph& graph, const std::vecto
 
 Plan Alone(const Plan& plan, const fabric::Graph& graph, const std::vector<Exits>& paths,
            const Flow& flow) {
-  Plan alone{.seed = plan.seed, .hosts = std::vector<HostPlan>(2), .flows = {flow}};
+  Plan alone{.seed = plan.seed, .hosts = std::vector<HostPlan>(2)};
   fabric::Topology& topology = alone.topology;
   for (const Exits& path : paths) {
     for (const uint32_t host : {0, 1}) {
@@ -96,7 +96,7 @@ Plan Alone(const Plan& plan, const fabric::Graph& graph, const std::vector<Exits
           {{std::exchange(at, next), next}, {.rate = link.rate, .delay = link.delay}});
     }
   }
-  Flow& only = alone.flows.front();
+  Flow only = flow;
   only.from = 0;
   only.to = 1;
   only.post_receives = true;
@@ -106,6 +106,8 @@ Plan Alone(const Plan& plan, const fabric::Graph& graph, const std::vector<Exits
   only.after = {};
   only.after_count = 0;
   only.in_trace = false;
+  only.connects_late = false;
+  alone.flows.Add(only);
   return alone;
 }
 
@@ -120,7 +122,7 @@ double Along(uint64_t x, uint64_t x1, double y1, uint64_t x2, double y2) {
 IdealTimes::IdealTimes(const Plan& plan, const fabric::Network& network)
     : plan_(plan), family_of_flow_(plan.flows.size()) {
   for (size_t i = 0; i < plan.flows.size(); ++i) {
-    const Flow& flow = plan.flows[i];
+    const Flow flow = plan.flows.WithoutAfter(i);
     if (flow.transport == &traffic::kInterconnect) continue;
     const std::vector<Exits> paths = PathsOf(plan, network, flow);
     if (paths.empty()) continue;
@@ -132,25 +134,27 @@ IdealTimes::IdealTimes(const Plan& plan, const fabric::Network& network)
   }
 }
 
-void IdealTimes::Measure(std::vector<FlowOutcome>& flows) {
-  for (size_t i = 0; i < flows.size(); ++i) {
-    const Flow& flow = plan_.flows[i];
+std::vector<Time> IdealTimes::Measure() {
+  std::vector<Time> times(plan_.flows.size());
+  for (size_t i = 0; i < times.size(); ++i) {
+    const Flow flow = plan_.flows.WithoutAfter(i);
     if (flow.transport == &traffic::kInterconnect) {
       const traffic::InterconnectConfig& link =
           plan_.hosts[plan_.ports[flow.from]->host.value()].interconnect.value();
-      flows[i].ideal = link.rate.TimeFor(flows[i].planned_bytes) + link.delay;
+      times[i] = link.rate.TimeFor(flow.size.count() * flow.count) + link.delay;
     } else if (family_of_flow_[i] != nullptr) {
       const double picoseconds = ForAnySize(*family_of_flow_[i], flow.size.count(), flow.count);
-      flows[i].ideal = Picoseconds(std::llround(std::clamp(picoseconds, 0.0, 1e18)));
+      times[i] = Picoseconds(std::llround(std::clamp(picoseconds, 0.0, 1e18)));
     }
   }
+  return times;
 }
 
 double IdealTimes::ForAnySize(Family& family, uint64_t size, uint64_t count) {
-  const uint32_t qps = family.alone.flows.front().qps;
+  const uint32_t qps = family.alone.flows.kind(0).qps;
   const uint64_t largest = std::max<uint64_t>(2 * kSteadyBytes, uint64_t{qps} << 14);
   if ((size <= largest && family.sizes.size() <= kMaxExactSizes) || size < 64 + uint64_t{2} * qps ||
-      family.alone.flows.front().regions != traffic::Regions()) {
+      family.alone.flows.kind(0).regions != traffic::Regions()) {
     return ForAnyCount(family, size, count);
   }
   // The grid has four sizes in each power of two.
@@ -165,7 +169,7 @@ double IdealTimes::ForAnySize(Family& family, uint64_t size, uint64_t count) {
 }
 
 double IdealTimes::ForAnyCount(Family& family, uint64_t size, uint64_t count) {
-  const Flow& flow = family.alone.flows.front();
+  const Flow& flow = family.alone.flows.kind(0);
   const uint64_t wanted = std::min(kSteadyMessages, kSteadyBytes / std::max<uint64_t>(size, 1));
   // Whole windows of each QP, if they are not too large.
   const uint64_t round =
@@ -179,19 +183,20 @@ double IdealTimes::ForAnyCount(Family& family, uint64_t size, uint64_t count) {
 double IdealTimes::Simulate(Family& family, uint64_t size, uint64_t count) {
   const auto [known, fresh] = family.times.try_emplace({size, count});
   if (!fresh) return known->second;
-  std::vector<Flow> flows = family.alone.flows;
-  flows.front().size = Bytes(size);
-  flows.front().count = count;
-  flows.front().qps = std::min(flows.front().qps, traffic::MostUsableQps(flows.front()));
-  if (family.alone.ports.front()->Accept(flows.front(), family.alone)) return 0;
+  Flow flow = family.alone.flows[0];
+  flow.size = Bytes(size);
+  flow.count = count;
+  flow.qps = std::min(flow.qps, traffic::MostUsableQps(flow));
+  if (family.alone.ports.front()->Accept(flow, family.alone)) return 0;
+  const traffic::FlowStore flows({&flow, 1});
 
   World world(family.alone);
   Simulation& simulation = world.simulation();
   traffic::Workload& workload = world.workload();
   bool ended = false;
-  workload.Prepare(std::move(flows), [&] {
+  workload.Prepare(flows, [&] {
     world.Start();
-    workload.Start([&] {
+    workload.Start([&](const Time& /*when*/) {
       ended = true;
       simulation.Interrupt();
     });
@@ -202,7 +207,7 @@ double IdealTimes::Simulate(Family& family, uint64_t size, uint64_t count) {
     const uint64_t now = Mix(world.device(0).Progress()) + world.device(1).Progress();
     if (std::exchange(progress, now) == now) break;
   }
-  const traffic::FlowResult result = workload.Result(0);
+  const traffic::FlowResult result = (*workload.GatherResults())[0];
   return known->second = result.ok() ? static_cast<double>(result.duration.value()) : 0;
 }
 

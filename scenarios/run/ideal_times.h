@@ -21,8 +21,8 @@ class IdealTimes {
   // It keeps no reference to the network.
   IdealTimes(const Plan& plan, const fabric::Network& network);
 
-  // While no other simulation exists.
-  void Measure(std::vector<FlowOutcome>& flows);
+  // By flow, while no other simulation exists.
+  std::vector<Time> Measure();
 
  private:
   // Flows that are alike.

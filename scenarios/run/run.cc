@@ -8,6 +8,7 @@
 
 #include "hostif/guest/custom_kernel.h"
 #include "hostif/os/spawn.h"
+#include "scenarios/report/formats.h"
 #include "scenarios/run/attach_sockets.h"
 #include "scenarios/run/ideal_times.h"
 #include "scenarios/run/output.h"
@@ -57,13 +58,26 @@ bool NeedsSlowdowns(const Plan& plan, const RunOptions& options) {
          });
 }
 
+// From these, the manual works out what more ranks would give.
+void SayWhatRanksShared(const Simulation& simulation, Console& console) {
+  Ranks& ranks = simulation.ranks();
+  if (ranks.size() == 1) return;
+  const DivisionStatistics own = simulation.statistics();
+  const uint64_t messages = ranks.Sum(own.messages);
+  const uint64_t bytes = ranks.Sum(own.bytes);
+  console.Say(fmt::format("{} ranks ran {} windows, and in {} exchanges sent each other {} messages of {} in all",
+                          ranks.size(), own.windows, own.exchanges, messages, ToString(Bytes(bytes))));
+}
+
 // A card cannot change hosts, so the fabric is built afresh when a VM asks for one.
 Outcome RunSessions(Plan& plan, const RunOptions& options, RunResources& resources,
-                    std::optional<IdealTimes>& ideal_times) {
+                    RankGroup& ranks, std::optional<IdealTimes>& ideal_times) {
   while (true) {
-    Session session(plan, options, resources);
+    Session session(plan, options, resources, ranks);
     if (std::optional<Outcome> outcome = session.Run()) {
-      if (NeedsSlowdowns(plan, options) && !os::HasShortage())
+      SayWhatRanksShared(session.simulation(), resources.console);
+      ranks.Leave();
+      if (ranks.rank() == 0 && NeedsSlowdowns(plan, options) && !os::HasShortage())
         ideal_times.emplace(plan, session.network());
       return std::move(*outcome);
     }
@@ -72,15 +86,21 @@ Outcome RunSessions(Plan& plan, const RunOptions& options, RunResources& resourc
   }
 }
 
-int RunAt(RunResources& resources, Plan& plan, const RunOptions& options) {
+int RunAt(RunResources& resources, Plan& plan, const RunOptions& options, RankGroup& ranks) {
   const auto fail = [&resources](int status, const std::string& problem) {
     resources.console.Say(os::DescribeShortage().value_or(problem));
     return os::HasShortage() ? kStatusWeftFailed : status;
   };
-  if (!options.out.empty()) {
+  int refusal = 0;
+  if (!options.out.empty() && ranks.rank() == 0) {
     auto out = OpenOutput(plan, options);
-    if (!out.ok()) return fail(out.error().status, out.error().reason);
-    resources.out = std::move(*out);
+    if (out.ok()) resources.out = std::move(*out);
+    if (!out.ok()) refusal = fail(out.error().status, out.error().reason);
+  }
+  if (ranks.From(0, refusal) != 0) {
+    resources.streams.Drain();
+    ranks.Leave();
+    return refusal;
   }
   if (std::ranges::any_of(plan.hosts, [](const HostPlan& host) { return host.guest.debugged; }))
     resources.debug_pause.emplace();
@@ -93,13 +113,18 @@ int RunAt(RunResources& resources, Plan& plan, const RunOptions& options) {
       return fail(kStatusWeftFailed, *problem);
   }
 
-  if (!plan.has_program_hosts()) GrowHeapInHugePages(plan.hosts.size());
+  if (!plan.has_program_hosts()) GrowHeapInHugePages(plan.hosts.size() / ranks.size());
   std::optional<IdealTimes> ideal_times;
-  Outcome outcome = RunSessions(plan, options, resources, ideal_times);
+  Outcome outcome = RunSessions(plan, options, resources, ranks, ideal_times);
+  if (ranks.rank() != 0) return 0;
   // No client must wait for a fabric that has ended.
   resources.attach_sockets.clear();
   resources.registration.reset();
-  if (ideal_times) ideal_times->Measure(outcome.flows);
+  if (ideal_times) outcome.flows.ideals = ideal_times->Measure();
+  if (resources.out && outcome.flows.size() > kMaxFlowsInReport) {
+    resources.console.Say(fmt::format("with more than {} flows, only flows.csv lists them, and report.json does not",
+                                      kMaxFlowsInReport));
+  }
   std::vector<std::string>& given = outcome.settings.options;
   if (options.virtual_clock) given.insert(given.begin(), "--clock=virtual");
   if (options.sanitize) given.insert(given.begin(), options.strict ? "--strict" : "--sanitize");
@@ -115,7 +140,7 @@ int RunAt(RunResources& resources, Plan& plan, const RunOptions& options) {
 
 }  // namespace
 
-int Run(Plan plan, const RunOptions& options) {
+int Run(Plan plan, const RunOptions& options, RankGroup& ranks) {
   // Each open device, channel and waiting thread takes descriptors here.
   os::AllowManyFiles();
   os::ScratchDirectory::RemoveAbandoned();
@@ -150,13 +175,19 @@ int Run(Plan plan, const RunOptions& options) {
 
   RunResources resources{.image = std::move(image)};
   resources.streams.SetTimeout(options.timeout);
+  if (ranks.rank() != 0) resources.console.Mute();
   int status = kStatusWeftFailed;
   try {
-    status = RunAt(resources, plan, options);
+    status = RunAt(resources, plan, options, ranks);
+  } catch (const RankLost& lost) {
+    resources.console.ClearProgress();
+    resources.streams.Drain();
+    Fail(status, fmt::format("{}, so the run has no result", lost.what()));
   } catch (const std::exception&) {
     // SystemC turns std::bad_alloc into an exception of its own.
     const std::optional<std::string> shortage = os::DescribeShortage();
     if (!shortage) throw;
+    if (ranks.rank() != 0) return Fail(status, *shortage);
     resources.console.Say(*shortage + (resources.out ? "; no report of this run is written" : ""));
   }
   resources.attach_sockets.clear();

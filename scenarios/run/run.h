@@ -6,6 +6,7 @@
 #include <string>
 
 #include "scenarios/plan/plan.h"
+#include "scenarios/ranks/rank_group.h"
 #include "scenarios/record/device_log.h"
 
 namespace weft::scenarios {
@@ -33,7 +34,9 @@ struct RunOptions {
   bool libvirt = false;
 };
 
-// Returns the exit status. Catches the signals that end a process, for good.
-int Run(Plan plan, const RunOptions& options);
+// Returns the exit status, which is zero on all ranks but the first unless one has failed. Catches
+// the signals that end a process, for good. With several ranks, the plan is divisible and has no
+// coupling.
+int Run(Plan plan, const RunOptions& options, RankGroup& ranks);
 
 }  // namespace weft::scenarios

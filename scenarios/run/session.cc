@@ -12,6 +12,7 @@
 #include "scenarios/plan/catalog.h"
 #include "scenarios/report/run_files.h"
 #include "scenarios/report/stacks.h"
+#include "scenarios/run/division.h"
 #include "scenarios/run/output.h"
 #include "scenarios/run/slow_qps.h"
 
@@ -19,6 +20,8 @@ namespace weft::scenarios {
 namespace {
 
 constexpr std::chrono::milliseconds kTick{500};
+// Where there is no terminal, as in a batch job's log, progress is a line after each of these.
+constexpr std::chrono::minutes kProgressPeriod{1};
 // A run that is cut short after this much silence gets findings on what its QPs waited for.
 constexpr std::chrono::milliseconds kSilence{400};
 // For programs to obey a signal, before they are killed.
@@ -28,11 +31,12 @@ constexpr int kMaxDays = 100;
 
 }  // namespace
 
-Session::Session(const Plan& plan, const RunOptions& options, RunResources& resources)
+Session::Session(const Plan& plan, const RunOptions& options, RunResources& resources, Ranks& ranks)
     : plan_(plan),
       options_(options),
       resources_(resources),
-      world_(plan),
+      // `weft ctl` may add any fault at any time.
+      world_(plan, Divide(plan, ranks.size(), /*in_step=*/options.serving || !options.fabric.empty()), &ranks),
       machines_(plan, resources, world_),
       programs_(plan, resources, world_, machines_),
       findings_(resources.console),
@@ -68,6 +72,7 @@ std::optional<Outcome> Session::Run() {
   clock_->RunUntil([this] {
     CheckLimits();
     AwaitDebugger();
+    AgreeOnEnding();
     return phase_ != Phase::kStarting ||
            (flows_ != Flows::kConnecting && machines_.starting() == 0);
   });
@@ -82,21 +87,24 @@ void Session::Prepare() {
   if (options_.log.topics != 0) {
     log_.emplace(simulation, options_.log, resources_.out ? PathOf(kDeviceLogFile) : "",
                  [this](std::string line) { resources_.console.Log(std::move(line)); });
-    if (const auto problem = log_->Flush()) return End(Ending::kError, *problem);
+    if (const auto problem = simulation.ranks().From(0, log_->Flush())) return End(Ending::kError, *problem);
   }
   if (const auto problem =
           machines_.Build(KernelLogDirectory(), {options_.virtual_clock, options_.sanitize})) {
     return End(Ending::kError, *problem);
   }
   if (options_.capture) {
-    const auto problem = world_.network().StartCapture(
-        {.path = PathOf(kCaptureFile),
+    const auto problem = simulation.ranks().From(0, world_.network().StartCapture(
+        {.path = resources_.out ? PathOf(kCaptureFile) : "",
          .links = plan_.captured_links,
-         .snap_length = static_cast<uint32_t>(plan_.snap_length.count())});
+         .snap_length = static_cast<uint32_t>(plan_.snap_length.count())}));
     if (problem) return End(Ending::kError, *problem);
   }
   until_finding_ = simulation.findings().added().Subscribe([this](const Finding& finding) {
-    if (std::ranges::count(plan_.until.findings, finding.kind) != 0) End(Ending::kUntil);
+    if (std::ranges::count(plan_.until.findings, finding.kind) == 0) return;
+    if (!world_.simulation().divided()) return End(Ending::kUntil);
+    if (world_.simulation().coordinates())
+      finding_came_.Send(kCommonShard, world_.simulation().now() + world_.simulation().message_delay());
   });
   simulation.RunFor({});  // Elaborates.
 
@@ -129,15 +137,17 @@ void Session::Begin() {
   phase_ = Phase::kRunning;
   resources_.console.ClearProgress();
   origin_ = world_.simulation().now();
-  outcome_.probe = activity_.Take();
+  progress_.emplace(world_);
+  outcome_.probe = activity_.Take(world_.simulation().ranks());
   WatchActivity(/*of_guests=*/false);
   if (options_.strict) machines_.rdma_use().WatchCards();
   if (!options_.out.empty()) StartRecording();
   world_.Start();
   if (plan_.until.time) until_timer_.After(*plan_.until.time);
   stall_watch_->Start();
-  world_.workload().Start([this] {
+  world_.workload().Start([this](const Time& when) {
     flows_ = Flows::kDone;
+    flows_done_ = when;
     stall_watch_->Pause();
     world_.simulation().Interrupt();
   });
@@ -167,7 +177,7 @@ void Session::WatchActivity(bool of_guests) {
     const bool guest = plan_.machines == MachineKind::kGuests && plan_.RunsPrograms(host);
     nic::Adapter* nic = world_.nic(host);
     if (nic != nullptr && guest == of_guests)
-      activity_.Watch(world_.simulation(), world_.name(host), *nic);
+      activity_.Watch(world_.simulation(), host, world_.name(host), *nic);
   }
 }
 
@@ -180,22 +190,21 @@ void Session::StartRecording() {
   };
   recorder_.emplace(
       world_.simulation(), world_.network(),
-      Gauges::Sources{[this](uint32_t host) { return world_.device(host).bytes_sent(); },
+      Gauges::Sources{[this](uint32_t host) { return world_.bytes_sent(host); },
                       faults_fired, plan_.warm_up},
       options_.trace);
   if (plan_.series)
-    series_.emplace(world_.simulation(), plan_, world_.network(), world_.workload());
+    series_.emplace(world_.simulation(), plan_, world_.network(), world_.workload().hosts());
   for (uint32_t host = 0; host < plan_.ports.size(); ++host) {
     nic::Adapter* nic = world_.nic(host);
     if (nic != nullptr) recorder_->Watch(host, *nic);
-    if (nic != nullptr && series_) series_->Watch(nic->port());
   }
 }
 
 // Even a run whose hosts never were ready has a topology to show.
 void Session::FinishRecording() {
   if (!recorder_) StartRecording();
-  Recorder::Record record = recorder_.value().Finish();
+  Recorder::Record record = recorder_.value().Finish(outcome_.simulated);
   outcome_.history = std::move(record.history);
   for (LinkHistory& link : outcome_.history.links) {
     for (const uint32_t node : link.nodes) {
@@ -228,9 +237,23 @@ void Session::CheckLimits() {
   if (resources_.streams.timed_out()) TimeOut();
 }
 
+void Session::AgreeOnEnding() {
+  Ranks& ranks = world_.simulation().ranks();
+  if (ranks.size() == 1) return;
+  const auto own = std::tuple(outcome_.ended_by, outcome_.signal, outcome_.complaints);
+  const std::optional<std::string> shortage = os::DescribeShortage();
+  if (shortage) throw RankLost(*shortage);
+  for (const auto& ending : ranks.AllGather(ended() ? std::optional(own) : std::nullopt)) {
+    if (!ending || ended()) continue;
+    End(std::get<Ending>(*ending));
+    std::tie(outcome_.ended_by, outcome_.signal, outcome_.complaints) = *ending;
+  }
+}
+
 bool Session::Over() {
   CheckLimits();
   AwaitDebugger();
+  AgreeOnEnding();
   if (ended()) return true;
   if (recorder_) recorder_->Poll(world_.injector().fired());
   for (const Until::Threshold& threshold : plan_.until.thresholds) {
@@ -263,8 +286,12 @@ Outcome Session::Conclude() {
   }
   const bool cut_short = outcome_.ended_by == Ending::kTimeout || outcome_.signal != 0;
   ExplainPrograms(cut_short);
-  RecordSlowQps(world_, simulation.now() - origin_.value_or(simulation.now()));
-  if (outcome_.ended_by != Ending::kError) world_.injector().ReportUnfired();
+  const bool flows_ended_it =
+      outcome_.ended_by == Ending::kFinished && !options_.serving && plan_.programs.empty();
+  const Time end = flows_ended_it && flows_done_ ? *flows_done_ : simulation.now();
+  outcome_.simulated = end - origin_.value_or(simulation.now());
+  RecordSlowQps(world_, outcome_.simulated);
+  if (simulation.ranks().From(0, outcome_.ended_by) != Ending::kError) world_.injector().ReportUnfired();
   // A command that only starts others, through `weft on`, needs no device itself.
   if (options_.strict && !(control_server_ && control_server_->opened_device()))
     programs_.ReportUnusedDevices();
@@ -274,13 +301,12 @@ Outcome Session::Conclude() {
   control_server_.reset();
 
   // What happens while programs are being stopped is no part of the result.
-  outcome_.simulated = simulation.now() - origin_.value_or(simulation.now());
   outcome_.flows = world_.ReadFlows();
-  outcome_.traffic = world_.ReadTraffic(outcome_.flows);
+  if (simulation.coordinates()) outcome_.traffic = world_.ReadTraffic(outcome_.flows);
   if (!options_.out.empty() || !plan_.expectations.empty())
     outcome_.counters = world_.ReadCounters();
   outcome_.findings = simulation.findings().all();
-  outcome_.activity = origin_ ? activity_.Take() : std::vector<Activity>();
+  outcome_.activity = origin_ ? activity_.Take(simulation.ranks()) : std::vector<Activity>();
   for (const faults::RunningFault& fault : world_.injector().faults()) {
     outcome_.faults.push_back({fault.text(), fault.fired()});
   }
@@ -381,7 +407,7 @@ void Session::Tick() {
   if (quiet_watch_ && !options_.serving && !ended() && programs_.any_running()) WatchPrograms();
   findings_.Tick(world_.simulation().findings().all());
   if (const auto problem = log_ ? log_->Flush() : std::nullopt) End(Ending::kError, *problem);
-  if (options_.capture) {
+  if (options_.capture && resources_.out) {
     const std::string capture = PathOf(kCaptureFile);
     if (const int error = os::KeepRoomToGrow(capture))
       End(Ending::kError, fmt::format("cannot write the capture {}: {}", capture, strerror(error)));
@@ -389,7 +415,7 @@ void Session::Tick() {
 
   // Programs have the terminal to themselves.
   const bool shared = origin_ && (options_.serving || !plan_.programs.empty());
-  if (!shared && WallClock::now() - made_ > 2 * kTick) resources_.console.ShowProgress(Progress());
+  if (!shared && WallClock::now() - made_ > 2 * kTick) ShowProgress();
   ticker_.Set(kTick, [this] { Tick(); });
 }
 
@@ -409,16 +435,17 @@ void Session::WatchPrograms() {
   for (const std::string& line : watch.Remarks(silence)) resources_.console.Say(line);
 }
 
-std::string Session::Progress() {
-  const auto wall = std::chrono::duration_cast<std::chrono::seconds>(WallClock::now() - made_);
-  if (!origin_) {
-    return fmt::format("{} s: {}", wall.count(),
-                       machines_.starting() != 0 ? "starting the hosts" : "connecting the flows");
-  }
-  const traffic::Workload& workload = world_.workload();
-  return fmt::format("{} s: {} simulated, {} of {} flows ended, {} messages", wall.count(),
-                     ToString(world_.simulation().now() - *origin_), workload.flows_ended(),
-                     plan_.flows.size(), workload.messages_completed());
+void Session::ShowProgress() {
+  Console& console = resources_.console;
+  const WallClock::time_point now = WallClock::now();
+  if (!console.shows_progress() && now - progress_said_ < kProgressPeriod) return;
+  progress_said_ = now;
+  const std::string_view before = machines_.starting() != 0 ? "starting the hosts" : "connecting the flows";
+  const std::string text =
+      fmt::format("{} s: {}", std::chrono::duration_cast<std::chrono::seconds>(now - made_).count(),
+                  progress_ ? progress_->Describe() : before);
+  if (console.shows_progress()) return console.ShowProgress(text);
+  if (progress_) console.Say(text);
 }
 
 }  // namespace weft::scenarios

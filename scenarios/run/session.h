@@ -15,6 +15,7 @@
 #include "scenarios/run/host_faults.h"
 #include "scenarios/run/machines.h"
 #include "scenarios/run/programs.h"
+#include "scenarios/run/progress.h"
 #include "scenarios/run/resources.h"
 #include "scenarios/run/run.h"
 #include "scenarios/run/stall.h"
@@ -25,12 +26,13 @@ namespace weft::scenarios {
 
 class Session {
  public:
-  Session(const Plan& plan, const RunOptions& options, RunResources& resources);
+  Session(const Plan& plan, const RunOptions& options, RunResources& resources, Ranks& ranks);
 
-  // Once. The outcome is yet to be judged. There is none if a virtual machine has connected to an
+  // Once, on every rank. Only rank 0's outcome is whole. It is yet to be judged. There is none if a virtual machine has connected to an
   // attach socket before any program ran.
   std::optional<Outcome> Run();
 
+  const Simulation& simulation() { return world_.simulation(); }
   const fabric::Network& network() { return world_.network(); }
   std::vector<FaultPlan> injected_faults() const { return control_server_.value().faults(); }
 
@@ -48,6 +50,8 @@ class Session {
   std::unique_ptr<Clock> MakeClock();
   void Begin();
   bool Over();
+  // An ending that only one rank has met, such as a signal, becomes that of all.
+  void AgreeOnEnding();
   void CheckLimits();
   void AwaitDebugger();
   Outcome Conclude();
@@ -64,15 +68,15 @@ class Session {
   void AwaitVirtualMachine(os::Watch& watch, int attach_socket, uint32_t host);
   void Tick();
   void WatchPrograms();
-  std::string Progress();
+  void ShowProgress();
 
   const Plan& plan_;
   const RunOptions& options_;
   RunResources& resources_;
   ActivityCounts activity_;
+  World world_;
   std::optional<Recorder> recorder_;
   std::optional<DeviceLog> log_;
-  World world_;
   std::optional<SeriesRecorder> series_;
   Machines machines_;
   Programs programs_;
@@ -84,6 +88,8 @@ class Session {
   std::optional<QuietWatch> quiet_watch_;
   Timer until_timer_;
   Subscription until_finding_;
+  MessageType<> finding_came_{world_.simulation(), [this] { End(Ending::kUntil); }};
+  std::optional<Progress> progress_;
   os::Watch signal_watch_;
   std::deque<os::Watch> attach_watches_;
   os::Alarm ticker_;
@@ -92,6 +98,9 @@ class Session {
   WallClock::time_point made_ = WallClock::now();
   // When all hosts were ready.
   std::optional<Time> origin_;
+  // When the flows were done, which the common shard hears a little later.
+  std::optional<Time> flows_done_;
+  WallClock::time_point progress_said_ = made_;
   Phase phase_ = Phase::kStarting;
   Flows flows_ = Flows::kConnecting;
   bool programs_stalled_ = false;

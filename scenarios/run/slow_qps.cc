@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/core/ranks.h"
 #include "model/nic/finding_kinds.h"
 
 namespace weft::scenarios {
@@ -52,24 +53,28 @@ std::string Describe(const LostTime& lost, const Time& length) {
 
 void RecordSlowQps(World& world, const Time& length) {
   const Time notable = std::min(length * kNotableShare, Seconds(kNotableSeconds));
-  std::vector<std::pair<LostTime, const nic::Adapter*>> slow;
+  // Each with the name of its device.
+  std::vector<std::pair<LostTime, std::string>> own;
   for (uint32_t node = 0; node < world.plan().ports.size(); ++node) {
     const nic::Adapter* nic = world.nic(node);
     const LostTime lost = nic != nullptr ? nic->MostLostTime() : LostTime();
-    if (lost.total() > notable) slow.emplace_back(lost, nic);
+    if (lost.total() > notable) own.emplace_back(lost, nic->name());
   }
+  std::vector<std::pair<LostTime, std::string>> slow;
+  for (const auto& part : world.simulation().ranks().Gather(std::move(own)))
+    slow.insert(slow.end(), part.begin(), part.end());
   std::ranges::sort(slow, std::greater(), [](const auto& each) {
-    return std::pair(each.first.total(), std::string_view(each.second->name()));
+    return std::pair(each.first.total(), std::string_view(each.second));
   });
   slow.resize(std::min(slow.size(), kMaxShown));
   Findings& findings = world.simulation().findings();
-  for (const auto& [lost, nic] : slow) {
+  for (const auto& [lost, device] : slow) {
     // A QP that has failed, or still waits, has a finding that says more.
     const auto about_it = [&](const Finding& finding) {
-      return finding.where == nic->name() && finding.subject.qp == lost.qp;
+      return finding.where == device && finding.subject.qp == lost.qp;
     };
     if (std::ranges::any_of(findings.all(), about_it)) continue;
-    findings.Record(nic::kSlowQp, nic->name(), 0, Subject{.qp = lost.qp}, "{}",
+    findings.Record(nic::kSlowQp, device, 0, Subject{.qp = lost.qp}, "{}",
                     Describe(lost, length));
   }
 }

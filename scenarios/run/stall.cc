@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/core/ranks.h"
 #include "scenarios/plan/catalog.h"
 #include "scenarios/run/waits.h"
 
@@ -19,8 +20,10 @@ constexpr double kMaxPatienceSeconds = 1e6;
 
 Time Patience(const Plan& plan) {
   double retries = 0;
-  for (const Flow& flow : plan.flows)
-    retries = std::max(retries, plan.ports[flow.from]->SecondsOfRetries(flow));
+  for (size_t flow = 0; flow < plan.flows.size(); ++flow) {
+    retries = std::max(retries,
+                       plan.ports[plan.flows.from(flow)]->SecondsOfRetries(plan.flows.kind(flow)));
+  }
   double effects = 0;
   for (const auto& [script, text] : plan.faults)
     effects += script.schedule.duration.value_or(Time()).to_seconds() + script.action.delay_seconds;
@@ -55,7 +58,8 @@ void StallWatch::Check() {
   const Time& now = world_.simulation().now();
   const uint64_t progress = Progress();
   if (std::exchange(progress_, progress) != progress) last_progress_ = now;
-  if (now - last_progress_ < patience_ || FlowsOrFaultsToCome()) {
+  if (now - last_progress_ < patience_ ||
+      world_.simulation().ranks().From(0, FlowsOrFaultsToCome(world_.ReadFlows()))) {
     for (uint32_t host = 0; host < retries_.size(); ++host)
       if (const nic::Adapter* nic = world_.nic(host)) retries_[host] = nic->retries();
     return timer_.After(patience_);
@@ -65,16 +69,16 @@ void StallWatch::Check() {
 }
 
 uint64_t StallWatch::Progress() {
-  const traffic::Workload& workload = world_.workload();
-  uint64_t digest = Mix(workload.messages_completed()) + workload.flows_ended();
+  traffic::Workload& workload = world_.workload();
+  uint64_t digest = workload.hosts().messages_completed + workload.flows_ended();
   for (uint32_t node = 0; node < plan_.ports.size(); ++node) {
-    if (plan_.ports[node]->host && !plan_.RunsPrograms(node))
-      digest = Mix(digest + world_.device(node).Progress());
+    if (plan_.ports[node]->host && !plan_.RunsPrograms(node) && world_.simulation().IsLocal(node))
+      digest += Mix(Mix(node) + world_.device(node).Progress());
   }
-  return digest;
+  return world_.simulation().ranks().Sum(digest);
 }
 
-bool StallWatch::FlowsOrFaultsToCome() const {
+bool StallWatch::FlowsOrFaultsToCome(const FlowOutcomes& flows) const {
   if (!started_) return false;
   if (world_.workload().computing()) return true;
   // Each gets a whole period in which to show an effect.
@@ -84,13 +88,13 @@ bool StallWatch::FlowsOrFaultsToCome() const {
   }
   // A flow's start counts from the end of another at the latest, which was progress.
   for (size_t i = 0; i < plan_.flows.size(); ++i) {
-    const FlowResult result = world_.workload().Result(i);
+    const FlowResult result = flows[i].result;
     if (result.status == FlowResult::kUnfinished &&
-        plan_.flows[i].transport == &traffic::kInterconnect) {
+        plan_.flows.kind(i).transport == &traffic::kInterconnect) {
       return true;
     }
     const Time start = result.status == FlowResult::kNotStarted
-                           ? last_progress_ + plan_.flows[i].start
+                           ? last_progress_ + plan_.flows.start(i)
                            : origin_ + result.start;
     if (start > looked_from) return true;
   }
@@ -106,12 +110,17 @@ void StallWatch::Report() {
                            "to a firmware command.",
                            span);
   }
+  const FlowOutcomes flows = world_.ReadFlows();
   size_t stuck = 0;
+  std::vector<size_t> explained;
+  for (size_t i = 0; i < flows.size(); ++i) {
+    if (flows[i].result.status == FlowResult::kUnfinished && ++stuck <= kMaxFlowsExplained)
+      explained.push_back(i);
+  }
   std::vector<uint32_t> senders;
-  for (size_t i = 0; i < plan_.flows.size(); ++i) {
-    const Flow& flow = plan_.flows[i];
-    const FlowResult result = world_.workload().Result(i);
-    if (result.status != FlowResult::kUnfinished || ++stuck > kMaxFlowsExplained) continue;
+  for (const size_t i : world_.simulation().ranks().From(0, explained)) {
+    const Flow flow = plan_.flows[i];
+    const FlowResult result = flows[i].result;
     findings.Record(kStalled, "flow " + flow.name, 0,
                     "from {} to {} has stood at {} of {} messages for {}: {}.",
                     world_.name(flow.from), world_.name(flow.to), result.messages, flow.count, span,
@@ -127,14 +136,22 @@ void StallWatch::Report() {
   RecordWaits(world_, waits);
 }
 
-std::string StallWatch::Cause(const Flow& flow) {
-  if (world_.nic(flow.from) == nullptr) {
-    return "it waits for a QP or a message that will not come";
+std::optional<StallWatch::CardState> StallWatch::StateOf(uint32_t node) {
+  std::optional<CardState> state;
+  if (nic::Adapter* nic = world_.nic(node)) {
+    state = {.retried_not_ready = nic->retries().not_ready != retries_[node].not_ready,
+             .retried_lost = nic->retries().lost != retries_[node].lost,
+             .plugged = nic->port().plugged(),
+             .carrier = nic->port().carrier(),
+             .paused = nic->port().paused() != 0};
   }
-  const auto retried = [&](uint64_t nic::Retries::* count) {
-    return world_.nic(flow.from)->retries().*count != retries_[flow.from].*count;
-  };
-  if (retried(&nic::Retries::not_ready) && flow.qp.rnr_retry == kRetryForEver) {
+  return world_.simulation().ranks().From(world_.simulation().RankOf(node), state);
+}
+
+std::string StallWatch::Cause(const Flow& flow) {
+  const std::optional<CardState> sender = StateOf(flow.from);
+  if (!sender) return "it waits for a QP or a message that will not come";
+  if (sender->retried_not_ready && flow.qp.rnr_retry == kRetryForEver) {
     return fmt::format(
         "{} has no receive posted, and with rnr_retry 7 the sender tries for ever. Post receives, "
         "or lower rnr_retry to get an error",
@@ -143,19 +160,19 @@ std::string StallWatch::Cause(const Flow& flow) {
   const std::string_view no_timeout =
       flow.qp.timeout == 0 ? ", and with timeout 0 the QP waits for ever" : "";
   for (const uint32_t host : {flow.from, flow.to}) {
-    const net::Port& port = world_.nic(host)->port();
+    const CardState port = StateOf(host).value();
     if (flow.from == flow.to) break;
-    if (!port.plugged()) return fmt::format("the scenario gives {} no link", world_.name(host));
-    if (!port.carrier())
+    if (!port.plugged) return fmt::format("the scenario gives {} no link", world_.name(host));
+    if (!port.carrier)
       return fmt::format("the link of {} is down{}", world_.name(host), no_timeout);
-    if (port.paused() != 0) {
+    if (port.paused) {
       return fmt::format(
           "{} is held by pause frames, from a pause storm or a PFC deadlock. A switch's "
           "pfc_watchdog would break it",
           world_.name(host));
     }
   }
-  if (retried(&nic::Retries::lost))
+  if (sender->retried_lost)
     return "its packets are lost each time that they are sent again";
   if (flow.qp.timeout == 0) return fmt::format("a packet or its answer was lost{}", no_timeout);
   return "nothing is in flight, so it waits for a message or a completion that will not come";

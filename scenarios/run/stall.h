@@ -24,11 +24,22 @@ class StallWatch {
   void Start();
 
  private:
+  struct CardState {
+    // Since the last check.
+    bool retried_not_ready;
+    bool retried_lost;
+    bool plugged;
+    bool carrier;
+    bool paused;
+  };
+
   // Of one card.
   void Check();
   // Changes whenever a flow is set up further, or a packet is taken in sequence.
   uint64_t Progress();
-  bool FlowsOrFaultsToCome() const;
+  bool FlowsOrFaultsToCome(const FlowOutcomes& flows) const;
+  // Nothing unless the device is a network adapter.
+  std::optional<CardState> StateOf(uint32_t node);
   void Report();
   std::string Cause(const traffic::Flow& flow);
 

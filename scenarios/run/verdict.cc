@@ -39,7 +39,7 @@ class Evaluator {
   ExpectationOutcome operator()(const FlowValue& value) const {
     ExpectationOutcome result{.text = expectation_.text, .held = true, .actual = "no flow"};
     for (size_t i = 0; i < value.flows.count && result.held; ++i) {
-      const FlowOutcome& flow = outcome_.flows.at(value.flows.first + i);
+      const FlowOutcome flow = outcome_.flows[value.flows.first + i];
       if (value.figure != nullptr) {
         result = Compare(value.figure->of(flow));
       } else {
@@ -102,7 +102,7 @@ void ComplainOfFlows(const Plan& plan, bool strict, Outcome& outcome) {
     outcome.complaints.emplace_back("the run stalled");
   }
 
-  const auto failed = std::ranges::count_if(outcome.flows, [](const FlowOutcome& flow) {
+  const auto failed = std::ranges::count_if(outcome.flows.all(), [](const FlowOutcome& flow) {
     const std::string_view status = flow.result.status;
     return !flow.result.ok() && status != traffic::FlowResult::kUnfinished &&
            status != traffic::FlowResult::kNotStarted;

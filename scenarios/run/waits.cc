@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "model/nic/finding_kinds.h"
+#include "model/core/ranks.h"
+#include "scenarios/plan/catalog.h"
 
 namespace weft::scenarios {
 namespace {
@@ -94,16 +96,30 @@ void RecordCycle(World& world, const std::vector<PlacedWait>& waits) {
 
 }  // namespace
 
+void PackInto(Packer& packer, const PlacedWait& wait) {
+  packer(wait.kind->name, wait.text, wait.idle, wait.silence, wait.subject, wait.where);
+}
+
+void UnpackFrom(Unpacker& unpacker, PlacedWait& wait) {
+  const auto name = unpacker.Take<std::string_view>();
+  wait.kind = name == nic::kWaiting.name
+                  ? &nic::kWaiting
+                  : &*std::ranges::find(AllFindingKinds(), name, &FindingKind::name);
+  unpacker(wait.text, wait.idle, wait.silence, wait.subject, wait.where);
+}
+
 std::vector<PlacedWait> WaitsOf(World& world, const std::vector<uint32_t>& hosts) {
   std::vector<PlacedWait> waits;
   for (const uint32_t host : hosts) {
     nic::Adapter* nic = world.nic(host);
     if (nic == nullptr) continue;
-    for (nic::Wait& own : nic->Waits()) {
-      PlacedWait& wait = waits.emplace_back(std::move(own), nic->name());
-      ExcuseIfFrozen(world, host, wait);
-      if (wait.silence) wait.text += " " + world.diagnosis().Explain(*wait.silence, wait.subject);
-    }
+    for (nic::Wait& own : nic->Waits())
+      ExcuseIfFrozen(world, host, waits.emplace_back(std::move(own), nic->name()));
+  }
+  const auto parts = world.simulation().ranks().Gather(std::exchange(waits, {}));
+  for (const std::vector<PlacedWait>& part : parts) waits.insert(waits.end(), part.begin(), part.end());
+  for (PlacedWait& wait : waits) {
+    if (wait.silence) wait.text += " " + world.diagnosis().Explain(*wait.silence, wait.subject);
   }
   Sort(waits);
   return waits;

@@ -21,7 +21,11 @@ struct PlacedWait : nic::Wait {
   std::string blocked_by = {};
 };
 
-// Those with work to do come first.
+// With all that the card of a simulated host says.
+void PackInto(Packer& packer, const PlacedWait& wait);
+void UnpackFrom(Unpacker& unpacker, PlacedWait& wait);
+
+// Those with work to do come first. All ranks call it together, and rank 0 gets them all.
 std::vector<PlacedWait> WaitsOf(World& world, const std::vector<uint32_t>& hosts);
 // Adds what process hosts know to the waits of their cards. `hosts` may be null.
 std::vector<PlacedWait> WithHosts(World& world, std::vector<PlacedWait> waits,

@@ -4,12 +4,13 @@
 #include <utility>
 
 #include "hostif/traffic/flows/flow_shape.h"
+#include "model/core/ranks.h"
 
 namespace weft::scenarios {
 
-World::World(const Plan& plan)
+World::World(const Plan& plan, Division division, Ranks* ranks)
     : plan_(plan),
-      simulation_(plan.seed),
+      simulation_(plan.seed, std::move(division), ranks),
       network_(simulation_, plan.topology),
       injector_(simulation_, network_),
       workload_(simulation_, [this](uint32_t host, const net::IpAddress& to) {
@@ -18,13 +19,16 @@ World::World(const Plan& plan)
   diagnosis_.SetNetwork(network_);
   at_port_.resize(plan.ports.size());
   for (uint32_t node = 0; node < plan.ports.size(); ++node) {
-    if (at_port_[node] == nullptr) Build(*plan.ports[node]);
-    injector_.Attach(device(node), /*simulated=*/!plan.RunsPrograms(node));
+    if (at_port_[node] == nullptr && simulation_.IsLocal(node)) Build(*plan.ports[node]);
+    injector_.Attach(at_port_[node], /*simulated=*/!plan.RunsPrograms(node));
   }
+  if (simulation_.ranks().size() > 1) ShareDeviceNames();
   for (uint32_t host = 0; host < plan.hosts.size(); ++host) JoinCards(host);
   for (const traffic::Trace& trace : plan.traces) workload_.AddTrace(trace);
   for (const FaultPlan& fault : plan.faults) injector_.Add(fault.script, fault.text);
 }
+
+World::~World() = default;
 
 void World::Start() {
   simulation_.findings().SetClock(
@@ -35,6 +39,7 @@ void World::Start() {
 
 void World::Build(const DevicePlan& wanted) {
   const uint32_t node = wanted.ports.front();
+  const Simulation::Scope scope(simulation_, simulation_.ShardOf(node));
   const HostPlan* host = wanted.host ? &plan_.hosts[*wanted.host] : nullptr;
   size_t index = 0;
   while (host != nullptr && host->devices[index].get() != &wanted) ++index;
@@ -46,7 +51,7 @@ void World::Build(const DevicePlan& wanted) {
   for (const uint32_t port : wanted.ports) at_port_[port] = &device;
   if (host != nullptr && !host->runs_programs) {
     if (auto driver = device.MakeTrafficHost(host->costs))
-      workload_.AddHost(node, std::move(driver));
+      workload_.hosts().AddHost(node, std::move(driver));
   }
   nic::Adapter* nic = device.adapter();
   if (nic == nullptr) return;
@@ -66,16 +71,29 @@ void World::JoinCards(uint32_t host) {
   const std::vector<uint32_t> cards = plan_.CardsOf(host);
   for (const uint32_t card : cards) {
     for (const uint32_t port : plan_.PortsOfCard(card)) {
-      if (port != card) workload_.AddFurtherPort(card, port);
+      if (port != card) workload_.hosts().AddFurtherPort(card, port);
     }
   }
-  if (wanted.interconnect) workload_.Join(cards, *wanted.interconnect);
+  if (wanted.interconnect) workload_.hosts().Join(cards, *wanted.interconnect);
+}
+
+void World::ShareDeviceNames() {
+  std::map<uint32_t, std::string> own;
+  for (uint32_t node = 0; node < at_port_.size(); ++node) {
+    if (const nic::Adapter* adapter = nic(node)) own.emplace(node, adapter->name());
+  }
+  for (const auto& part : simulation_.ranks().AllGather(std::move(own))) {
+    for (const auto& [node, name] : part) network_.NameDevice(node, name);
+  }
 }
 
 uint64_t World::Read(const CounterValue& counter) {
   if (const auto value = network_.ReadCounter(counter.owner, counter.name)) return *value;
-  const CounterView view = device(network_.graph().Find(counter.owner).value()).counters();
-  return view.values[std::ranges::find(view.names, counter.name) - view.names.begin()];
+  Device* local = at_port_[network_.graph().Find(counter.owner).value()];
+  if (local == nullptr) return simulation_.ranks().Sum(0);
+  const CounterView view = local->counters();
+  return simulation_.ranks().Sum(
+      view.values[std::ranges::find(view.names, counter.name) - view.names.begin()]);
 }
 
 std::map<std::string, uint64_t, std::less<>> World::ReadCounters() {
@@ -85,27 +103,33 @@ std::map<std::string, uint64_t, std::less<>> World::ReadCounters() {
       counters.emplace(fmt::format("{}.{}", owner, view.names[i]), view.values[i]);
     }
   };
-  for (uint32_t node = 0; node < at_port_.size(); ++node) add(name(node), device(node).counters());
-  network_.ForEachCounters(add);
-  return counters;
-}
-
-std::vector<FlowOutcome> World::ReadFlows() const {
-  std::vector<FlowOutcome> outcomes;
-  outcomes.reserve(workload_.flows().size());
-  for (const traffic::Flow& flow : workload_.flows()) {
-    outcomes.push_back({.name = flow.name,
-                        .from = name(flow.from),
-                        .to = name(flow.to),
-                        .planned_bytes = traffic::FlowShape(flow).size * flow.count,
-                        .result = workload_.Result(outcomes.size()),
-                        .numbers = {plan_.card_numbers[flow.from], plan_.card_numbers[flow.to]},
-                        .port = flow.port});
+  for (uint32_t node = 0; node < at_port_.size(); ++node) {
+    if (at_port_[node] != nullptr) add(name(node), device(node).counters());
   }
-  return outcomes;
+  network_.ForEachCounters(add);
+  auto parts = simulation_.ranks().Gather(std::move(counters));
+  for (auto& part : std::span(parts).subspan(1)) parts.front().merge(part);
+  return std::move(parts.front());
 }
 
-std::vector<TrafficOutcome> World::ReadTraffic(const std::vector<FlowOutcome>& flows) const {
+FlowOutcomes World::ReadFlows() {
+  const auto make = [&plan = plan_, results = workload_.GatherResults()](size_t flow) {
+    const traffic::Flow& kind = plan.flows.kind(flow);
+    const uint32_t from = plan.flows.from(flow);
+    const uint32_t to = plan.flows.to(flow);
+    return FlowOutcome{
+        .name = plan.flows.name(flow),
+        .from = plan.topology.hosts[from].name,
+        .to = plan.topology.hosts[to].name,
+        .planned_bytes = traffic::FlowShape(kind, plan.flows.message_size(flow)).size * kind.count,
+        .result = flow < results->size() ? (*results)[flow] : traffic::FlowResult(),
+        .numbers = {plan.card_numbers[from], plan.card_numbers[to]},
+        .port = kind.port};
+  };
+  return {plan_.flows.size(), make};
+}
+
+std::vector<TrafficOutcome> World::ReadTraffic(const FlowOutcomes& flows) const {
   using traffic::FlowResult;
   std::vector<TrafficOutcome> outcomes;
   for (const TrafficPlan& planned : plan_.traffic) {
@@ -113,7 +137,7 @@ std::vector<TrafficOutcome> World::ReadTraffic(const std::vector<FlowOutcome>& f
         outcomes.emplace_back(planned.name, FlowResult::kOk, planned.flows.count);
     std::map<uint32_t, TrafficOutcome::Step> steps;
     for (size_t i = planned.flows.first; i < planned.flows.first + planned.flows.count; ++i) {
-      const FlowResult& result = flows[i].result;
+      const FlowResult result = flows[i].result;
       if (!result.ok() &&
           (outcome.status == FlowResult::kOk || outcome.status == FlowResult::kNotStarted))
         outcome.status = result.status;
@@ -121,7 +145,7 @@ std::vector<TrafficOutcome> World::ReadTraffic(const std::vector<FlowOutcome>& f
         continue;
       const Time end = result.start + result.duration;
       TrafficOutcome::Step& step =
-          steps.try_emplace(plan_.flows[i].step, result.start, end, end).first->second;
+          steps.try_emplace(plan_.flows.step(i), result.start, end, end).first->second;
       step = {std::min(step.start, result.start), std::min(step.first_end, end),
               std::max(step.end, end)};
     }

@@ -5,8 +5,8 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
-        "//scenarios/explore",
         "//scenarios/plan",
+        "//scenarios/ranks",
         "//scenarios/report",
         "//scenarios/run:console",
     ],

@@ -15,7 +15,7 @@
 #include "hostif/os/files.h"
 #include "hostif/os/spawn.h"
 #include "scenarios/control/signals.h"
-#include "scenarios/explore/ranks.h"
+#include "scenarios/ranks/rank_group.h"
 #include "scenarios/report/files.h"
 #include "scenarios/run/console.h"
 #include "scenarios/sweep/results.h"
@@ -41,7 +41,8 @@ uint32_t Cores() {
 
 class Runner {
  public:
-  explicit Runner(const Sweep& sweep) : sweep_(sweep), ranks_(sweep.out) {
+  explicit Runner(const Sweep& sweep) : sweep_(sweep), ranks_(*sweep.ranks) {
+    ranks_.pause = [this] { return Pause(); };
     const uint64_t options = Random(0, fmt::to_string(fmt::join(sweep.options, " "))).Next();
     for (size_t i = 0; i < sweep.grid.points.size(); ++i) {
       const Point& point = sweep.grid.points[i];
@@ -64,16 +65,13 @@ class Runner {
     }
     const ErrorOr<Done> ran = RunOwnShare();
     if (!ran.ok()) Fail(kStatusWeftFailed, ran.error());
-    const auto pause = [this] { return Pause(); };
-    const bool met = signals_.first() == 0 && ranks_.Exchange("", pause).has_value();
-    if (met) ranks_.Finish(pause);
+    if (signals_.first() == 0 && TryAllGather(ranks_, "")) ranks_.Leave();
     if (signals_.first() != 0) {
       return Fail(os::StatusOfSignal(signals_.first()),
                   fmt::format("stopped by SIG{}; the same command goes on from here",
                               sigabbrev_np(signals_.first())));
     }
     if (!ran.ok()) return kStatusWeftFailed;
-    if (!met) return Fail(kStatusWeftFailed, "cannot write in " + sweep_.out);
     return ranks_.rank() == 0 ? Conclude() : 0;
   }
 
@@ -108,7 +106,7 @@ class Runner {
                         .output = log.get(),
                         .error = log.get()};
     command.arguments.insert(command.arguments.end(), sweep_.options.begin(), sweep_.options.end());
-    explore::Ranks::HideLauncher(command.environment);
+    HideLauncher(command.environment);
     if (const pid_t pid = log.valid() ? os::Spawn(command) : -1; pid > 0) return pid;
     return fmt::format("cannot start a run in {}: {}", directory, strerror(errno));
   }
@@ -191,7 +189,7 @@ class Runner {
   }
 
   const Sweep& sweep_;
-  explore::Ranks ranks_;
+  RankGroup& ranks_;
   control::Signals signals_;
   std::vector<Job> jobs_;
 };

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "scenarios/ranks/rank_group.h"
 #include "scenarios/sweep/grid.h"
 
 namespace weft::scenarios::sweep {
@@ -18,6 +19,7 @@ struct Sweep {
   std::vector<std::string> options;
   // Runs at once. Default: one for each core, or under a launcher one for each rank.
   std::optional<uint32_t> jobs;
+  RankGroup* ranks = nullptr;
   std::string out;
 };
 

@@ -170,6 +170,11 @@ void AddRunOptions(CLI::App& app, Invocation& call) {
   app.add_option("--gdb", call.debugged,
                  "That guest waits for gdb. While it is stopped, so is the fabric")
       ->type_name("HOST");
+  if (call.verb == Verb::kRun) {
+    app.add_option("--jobs", call.jobs, "Divides a fabric of simulated hosts among so many processes")
+        ->type_name("N");
+    app.add_flag("--split", call.split, "Divides it among the ranks of mpirun or srun");
+  }
   if (call.verb == Verb::kServe)
     app.add_flag("--libvirt", call.libvirt, "Prints libvirt's XML for your own VMs");
   app.add_option("--fabric", call.fabric, "Names the fabric, for weft on and weft ctl")
@@ -255,6 +260,7 @@ ErrorOr<Done> CheckCombination(const Invocation& call, bool dashes) {
   if (call.trace && call.out.empty()) return {"--trace needs --out DIR"};
   if (call.series && call.out.empty() && call.verb != Verb::kSweep)
     return {"--series needs --out DIR"};
+  if (call.split && call.jobs) return {"--split cannot go with --jobs"};
   if (call.seed && !call.seeds.empty()) return {"--seed cannot go with --seeds"};
   if (call.verb == Verb::kSweep && !call.scenario && !dashes) return {"name a scenario to sweep"};
   if ((call.log_match || call.log_skip) && !call.log)

@@ -51,6 +51,7 @@ struct Invocation {
   bool series = false;
   // Of `explore` and `sweep`.
   std::optional<std::string> jobs;
+  bool split = false;
   std::string seeds;
   std::optional<std::string> budget;
   bool probe = false;

@@ -31,6 +31,7 @@
 #include "scenarios/sweep/sweep.h"
 #include "tools/cli/invocation.h"
 #include "tools/cli/remote.h"
+#include "tools/cli/split.h"
 
 namespace weft::cli {
 namespace {
@@ -227,6 +228,9 @@ int Sweep(const Invocation& call, const scenarios::Request& request) {
   if (request.guests) sweep.options.emplace_back("--vm");
   if (call.timeout) sweep.options.push_back("--timeout=" + *call.timeout);
   if (!call.clock.empty()) sweep.options.push_back("--clock=" + call.clock);
+  const auto ranks = scenarios::JoinLaunchedRanks();
+  if (!ranks.ok()) return Fail(kStatusWeftFailed, ranks.error());
+  sweep.ranks = ranks->get();
   return scenarios::sweep::Run(sweep);
 }
 
@@ -288,6 +292,9 @@ int Explore(const Invocation& call, const scenarios::Request& request, const sce
     exploration.runs = runs.value_or(Exploration::kMaxRuns);
     if (!runs) exploration.time = std::chrono::nanoseconds(time->value() / 1000);
   }
+  const auto ranks = scenarios::JoinLaunchedRanks();
+  if (!ranks.ok()) return Fail(kStatusWeftFailed, ranks.error());
+  exploration.ranks = ranks->get();
   return scenarios::explore::Explore(exploration);
 }
 
@@ -342,7 +349,7 @@ int Execute(const Invocation& call) {
       !chosen.ok())
     return Fail(kStatusWrongCall, chosen.error());
   if (call.verb == Verb::kExplore) return Explore(call, *request, *plan, *options);
-  return scenarios::Run(std::move(*plan), *options);
+  return RunOnRanks(call, std::move(*plan), *options);
 }
 
 // Otherwise the next file to be opened would be taken for a standard stream.

@@ -46,6 +46,15 @@ Buffer Memory::Allocate(Arena& arena, uint64_t size) {
   return {pci::DmaAddress{address}, size, chunk.data.get() + (address - chunk.first)};
 }
 
+Buffer Memory::AllocateQueue(uint64_t size) {
+  const auto free = free_queues_.find(size);
+  if (free == free_queues_.end() || free->second.empty()) return Allocate(queues_, size);
+  const Buffer queue = free->second.back();
+  free->second.pop_back();
+  std::ranges::fill(queue.bytes(), 0);
+  return queue;
+}
+
 Buffer Memory::AllocateBlank(uint64_t size) {
   return {pci::DmaAddress{std::exchange(next_blank_, next_blank_ + WholeCacheLines(size))}, size};
 }
@@ -74,8 +83,9 @@ pci::MemoryWindow Memory::WindowAt(pci::DmaAddress address) const {
 
 void Memory::OnWritten(pci::DmaAddress address, uint32_t size) const {
   const auto start = static_cast<uint64_t>(address);
+  if (watchers_.empty() || start > watchers_.rbegin()->first) return;
   const auto found = watchers_.lower_bound(start);
-  if (found == watchers_.end() || start < found->second.first) return;
+  if (start < found->second.first) return;
   const Watcher& watcher = found->second;
   const uint64_t offset = start - watcher.first;
   for (uint64_t n = offset / watcher.stride; n < (offset + size) / watcher.stride; ++n) {

@@ -37,8 +37,10 @@ class Memory {
   explicit Memory(std::function<void()> on_new_window);
 
   // Each kind has room for more than a host can use: 4, 508 and 512 GiB.
-  Buffer AllocateQueue(uint64_t size) { return Allocate(queues_, size); }
+  Buffer AllocateQueue(uint64_t size);
   Buffer AllocateData(uint64_t size) { return Allocate(data_, size); }
+  // A later queue of the same size takes its place.
+  void FreeQueue(const Buffer& queue) { free_queues_[queue.size].push_back(queue); }
   // Addresses only: what is written there vanishes.
   Buffer AllocateBlank(uint64_t size);
 
@@ -75,6 +77,7 @@ class Memory {
   std::function<void()> on_new_window_;
   Arena queues_;
   Arena data_;
+  std::map<uint64_t, std::vector<Buffer>> free_queues_;  // By size.
   uint64_t next_blank_;
   std::map<uint64_t, Watcher> watchers_;  // By their last address.
 };

@@ -30,12 +30,19 @@ class SrdEndpoint final : public Endpoint {
 
   SetupTask Create() override { return AsSetup(qp_.Create(cq_, kQkey, settings_.rnr_retry)); }
 
-  SetupTask Connect(const Endpoint& other, const net::MacAddress& /*next_hop*/) override {
+  EndpointAddress Address(const driver::Buffer& /*target*/) const override {
+    return {.gid = context_.driver.nic().config().gid(),
+            .qp = format_as(qp_.number()),
+            .rkey = context_.key};
+  }
+
+  SetupTask Connect(const EndpointAddress& peer, const net::MacAddress& /*next_hop*/,
+                    uint32_t /*path_mtu*/) override {
     const uint32_t number = format_as(qp_.number());
     if (number >= users_.size()) users_.resize(number + 1);
     users_[number] = &user_;
-    peer_ = &dynamic_cast<const SrdEndpoint&>(other);
-    const efa::CreateAh command{context_.pd, peer_->context_.driver.nic().config().gid()};
+    peer_ = peer;
+    const efa::CreateAh command{context_.pd, peer.gid};
     ah_ = co_await Try(AsSetup(context_.driver.Submit(command)));
     co_return Done{};
   }
@@ -45,13 +52,13 @@ class SrdEndpoint final : public Endpoint {
     qp_.Post(driver::Encode({.id = static_cast<uint16_t>(request.id),
                              .operation = kOperations.at(static_cast<size_t>(request.operation)),
                              .ah = ah_,
-                             .qp = peer_->qp_.number(),
+                             .qp = net::QpNumber{peer_.qp},
                              .qkey = kQkey,
                              .segments = {&local, local.length == 0 ? 0U : 1U},
                              .inline_data = request.inline_data,
                              .immediate = request.immediate,
                              .remote_address = format_as(request.remote),
-                             .rkey = peer_->context_.key}));
+                             .rkey = peer_.rkey}));
   }
 
   void PostReceive(const driver::Buffer& room) override {
@@ -71,7 +78,7 @@ class SrdEndpoint final : public Endpoint {
   User& user_;
   std::vector<User*>& users_;
   driver::EfaQueuePair qp_;
-  const SrdEndpoint* peer_ = nullptr;
+  EndpointAddress peer_;
   efa::AhNumber ah_{};
 };
 
@@ -90,7 +97,7 @@ class EfaHost final : public Host {
   }
 
   std::unique_ptr<Endpoint> NewEndpoint(const QueueSizes& sizes, const QpSettings& settings,
-                                        uint32_t /*path_mtu*/, Random& /*random*/,
+                                        uint64_t /*seed*/,
                                         Endpoint::User& user) override {
     AddUser(user);
     return std::make_unique<SrdEndpoint>(context_, cq_, sizes, settings, user, users_);

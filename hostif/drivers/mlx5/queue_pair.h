@@ -39,6 +39,8 @@ class QueuePair {
 
   Mlx5Task Create();
   Mlx5Task Destroy();
+  // Once it is destroyed: lets another QP have its memory.
+  void FreeQueues();
   // A QP that is reset forgets what was posted.
   Mlx5Task Modify(mlx5::Transition transition, mlx5::QpAttributes attributes);
   // From RESET through INIT and RTR to RTS.

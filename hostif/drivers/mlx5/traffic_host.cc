@@ -30,30 +30,34 @@ net::IpAddress GidOf(const driver::Mlx5Driver& driver, const QpSettings& setting
 class RcEndpoint final : public Endpoint {
  public:
   RcEndpoint(driver::Mlx5Driver& driver, driver::CompletionQueue& cq,
-             const driver::QpConfig& queues, const QpSettings& settings, uint32_t path_mtu,
-             Random& random, User& user)
+             const driver::QpConfig& queues, const QpSettings& settings, uint64_t seed,
+             User& user, std::function<void()> on_close)
       : driver_(driver),
         settings_(settings),
         user_(user),
-        path_mtu_(path_mtu),
-        first_psn_(settings.first_psn.value_or(static_cast<uint32_t>(random.Next()))),
+        on_close_(std::move(on_close)),
+        first_psn_(settings.first_psn.value_or(static_cast<uint32_t>(seed))),
         qp_(driver, cq, cq, queues) {}
 
   SetupTask Create() override { return AsSetup(qp_.Create()); }
 
-  SetupTask Connect(const Endpoint& other, const net::MacAddress& next_hop) override {
-    const auto& peer = dynamic_cast<const RcEndpoint&>(other);
-    rkey_ = peer.driver_.key();
+  EndpointAddress Address(const driver::Buffer& /*target*/) const override {
+    return {GidOf(driver_, settings_), format_as(qp_.number()), first_psn_.value(), driver_.key()};
+  }
+
+  SetupTask Connect(const EndpointAddress& peer, const net::MacAddress& next_hop,
+                    uint32_t path_mtu) override {
+    rkey_ = peer.rkey;
     return AsSetup(
         qp_.Connect({.rights = {.remote_read = true, .remote_write = true, .remote_atomic = true},
-                     .mtu = path_mtu_,
+                     .mtu = path_mtu,
                      .path = {.mac = next_hop,
-                              .gid = GidOf(peer.driver_, settings_),
+                              .gid = peer.gid,
                               .source_gid_index = settings_.gid_index,
                               .traffic_class = settings_.traffic_class,
                               .hop_limit = settings_.hop_limit},
-                     .remote_qp = peer.qp_.number(),
-                     .receive_psn = peer.first_psn_,
+                     .remote_qp = net::QpNumber{peer.qp},
+                     .receive_psn = net::Psn(peer.first_psn),
                      .responder_reads = settings_.outstanding_reads,
                      .min_rnr_timer = settings_.min_rnr_timer,
                      .send_psn = first_psn_,
@@ -61,6 +65,12 @@ class RcEndpoint final : public Endpoint {
                      .retry_count = settings_.retry_count,
                      .rnr_retry = settings_.rnr_retry,
                      .requester_reads = settings_.outstanding_reads}));
+  }
+
+  void Close() override {
+    driver_.background().Start(qp_.Destroy());
+    qp_.FreeQueues();
+    on_close_();
   }
 
   void Post(const Request& request) override {
@@ -114,7 +124,7 @@ class RcEndpoint final : public Endpoint {
   driver::Mlx5Driver& driver_;
   const QpSettings& settings_;
   User& user_;
-  uint32_t path_mtu_;
+  std::function<void()> on_close_;
   uint32_t rkey_ = 0;
   net::Psn first_psn_;
   bool resetting_ = false;
@@ -139,15 +149,17 @@ class Mlx5Host final : public Host {
   }
 
   std::unique_ptr<Endpoint> NewEndpoint(const QueueSizes& sizes, const QpSettings& settings,
-                                        uint32_t path_mtu, Random& random,
+                                        uint64_t seed,
                                         Endpoint::User& user) override {
     const driver::QpConfig queues{.send_depth = sizes.sends,
                                   .receive_depth = sizes.receives,
                                   .max_inline = sizes.inline_bytes,
                                   .user_index = AddUser(user)};
-    auto endpoint =
-        std::make_unique<RcEndpoint>(driver_, cq(), queues, settings, path_mtu, random, user);
-    endpoints_.push_back(endpoint.get());
+    const uint32_t index = queues.user_index;
+    auto endpoint = std::make_unique<RcEndpoint>(driver_, cq(), queues, settings, seed, user,
+                                                 [this, index] { RemoveUser(index); });
+    if (index == endpoints_.size()) endpoints_.emplace_back();
+    endpoints_[index] = endpoint.get();
     return endpoint;
   }
 
@@ -171,6 +183,8 @@ class Mlx5Host final : public Host {
                          .translation_entries = pages})));
     co_return Region{key, pci::DmaAddress{start}};
   }
+
+  void SetInstantCommands(bool instant) override { driver_.nic().SetInstantCommands(instant); }
 
   net::IpAddress AddressFor(const QpSettings& settings) const override {
     return GidOf(driver_, settings);

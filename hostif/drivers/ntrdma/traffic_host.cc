@@ -77,11 +77,15 @@ class NtbEndpoint final : public Endpoint {
     co_return Done{};
   }
 
-  SetupTask Connect(const Endpoint& other, const net::MacAddress& /*next_hop*/) override {
-    const auto& peer = dynamic_cast<const NtbEndpoint&>(other);
-    peer_buffers_ = &peer.buffers_;
+  EndpointAddress Address(const driver::Buffer& target) const override {
+    return {.qp = qp_.number(), .rkey = buffers_.KeyOf(target.address)};
+  }
+
+  SetupTask Connect(const EndpointAddress& peer, const net::MacAddress& /*next_hop*/,
+                    uint32_t /*path_mtu*/) override {
+    rkey_ = peer.rkey;
     qp_.Modify(IBV_QPS_RTS, {.access = kEveryRight,
-                             .remote_qp = peer.qp_.number(),
+                             .remote_qp = peer.qp,
                              .timeout = settings_.timeout,
                              .retry_count = settings_.retry_count});
     co_return co_await driver_.Synchronise();
@@ -95,7 +99,7 @@ class NtbEndpoint final : public Endpoint {
                   .segments = buffers_.SegmentsOf(request.local),
                   .inline_data = {request.inline_data.begin(), request.inline_data.end()},
                   .remote_address = format_as(request.remote),
-                  .rkey = peer_buffers_->KeyOf(request.remote),
+                  .rkey = rkey_,
                   .immediate = request.immediate.value_or(0)});
   }
 
@@ -108,7 +112,7 @@ class NtbEndpoint final : public Endpoint {
  private:
   ntrdma::Driver& driver_;
   Buffers& buffers_;
-  const Buffers* peer_buffers_ = nullptr;
+  uint32_t rkey_ = 0;
   const QpSettings& settings_;
   ntrdma::QueuePair qp_;
   bool fits_ = true;
@@ -127,7 +131,7 @@ class NtbHost final : public Host {
   SetupTask Start() override { co_return co_await driver_.Start(); }
 
   std::unique_ptr<Endpoint> NewEndpoint(const QueueSizes& /*sizes*/, const QpSettings& settings,
-                                        uint32_t /*path_mtu*/, Random& /*random*/,
+                                        uint64_t /*seed*/,
                                         Endpoint::User& user) override {
     return std::make_unique<NtbEndpoint>(driver_, buffers_, settings, user);
   }

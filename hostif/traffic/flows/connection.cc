@@ -1,6 +1,7 @@
 #include "hostif/traffic/flows/connection.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::traffic {
 namespace {
@@ -13,118 +14,115 @@ QueueSizes QueuesOf(const FlowShape& shape, End end) {
 
 }  // namespace
 
-// One end of a lane.
-class Connection::Side : public Endpoint::User {
+class Connection::Lane : private Endpoint::User {
  public:
-  Side(Connection& connection, End end, uint32_t lane, Random& random)
-      : connection_(connection),
-        end_(end),
-        lane_(lane),
-        qp_(host().NewEndpoint(QueuesOf(connection.shape_, end), connection.flow_.qp,
-                               connection.path_mtu_, random, *this)) {}
+  Lane(Connection& connection, uint32_t index, uint64_t seed)
+      : host(*connection.ports_[index % connection.ports_.size()]),
+        connection_(connection),
+        index_(index) {
+    const FlowShape& shape = connection.shape_;
+    const End end = connection.end_;
+    // Each end has a number for its QP, and one for the stream in which it is the requester.
+    const auto number = [&](uint32_t use, End of) { return Mix(seed + uint64_t{index} * 4 + use * 2 + of); };
+    qp = host.NewEndpoint(QueuesOf(shape, end), connection.flow_.qp, number(0, end), *this);
+    const auto setting = [&](End requester) {
+      return MessageStream::Setting{shape, shape.RequestSize(index), number(1, requester), host, *qp};
+    };
+    if (end == kFrom || shape.answered) requests.emplace(setting(end));
+    if (end == kFrom && !shape.answered) return;
+    responses.emplace(setting(Other(end)), [this] {
+      if (connection_.listener_ != nullptr) connection_.listener_->OnWritten(index_);
+    });
+  }
 
-  Host& host() const { return connection_.host(end_, lane_); }
-  Endpoint& qp() const { return *qp_; }
+  Host& host;
+  std::unique_ptr<Endpoint> qp;
+  std::optional<RequesterStream> requests;
+  std::optional<ResponderStream> responses;
 
  private:
   void OnCompletion(const Completion& completion) override {
-    if (connection_.abandoned_) return qp_->Abandon();
-    if (Listener* listener = connection_.listener_) listener->OnCompletion(end_, lane_, completion);
+    if (connection_.abandoned_) return qp->Abandon();
+    if (Listener* listener = connection_.listener_) listener->OnCompletion(index_, completion);
   }
   void OnDeviceFailure() override {
-    if (Listener* listener = connection_.listener_) listener->OnDeviceFailure(end_);
+    if (Listener* listener = connection_.listener_) listener->OnDeviceFailure();
   }
 
   Connection& connection_;
-  End end_;
-  uint32_t lane_;
-  std::unique_ptr<Endpoint> qp_;
+  uint32_t index_;
 };
 
-struct Connection::Lane {
-  Lane(Connection& connection, uint32_t index, Random& random)
-      : ends{Side(connection, kFrom, index, random), Side(connection, kTo, index, random)} {
-    for (const End end : {kFrom, kTo}) {
-      if (end == kTo && !connection.shape_.answered) continue;
-      const End peer = Other(end);
-      streams[end] =
-          std::make_unique<MessageStream>(connection.shape_, connection.shape_.RequestSize(index),
-                                          MessageStream::Side{ends[end].host(), ends[end].qp()},
-                                          MessageStream::Side{ends[peer].host(), ends[peer].qp()},
-                                          random.Next(), [&connection, peer, index] {
-                                            if (connection.listener_ != nullptr)
-                                              connection.listener_->OnWritten(peer, index);
-                                          });
-    }
-  }
-
-  std::array<Side, 2> ends;
-  std::array<std::unique_ptr<MessageStream>, 2> streams;
-};
-
-void Connection::ReserveCompletions(const Flow& flow, std::span<const PortPair> ports) {
-  const FlowShape shape(flow);
-  const uint64_t qps_of_port = (shape.qps + ports.size() - 1) / ports.size();
-  for (const End end : {kFrom, kTo}) {
-    const QueueSizes queues = QueuesOf(shape, end);
-    // At least one, since every QP names a CQ.
-    for (const PortPair& pair : ports)
-      pair[end]->ExpectCompletions(qps_of_port * std::max(queues.sends + queues.receives, 1U));
-  }
+// At least one for each QP, since every QP names a CQ.
+uint64_t Connection::CompletionsOf(const FlowShape& shape, End end, size_t ports) {
+  const QueueSizes queues = QueuesOf(shape, end);
+  return (shape.qps + ports - 1) / ports * std::max(queues.sends + queues.receives, 1U);
 }
 
-Connection::Connection(const Flow& flow, std::vector<PortPair> ports, Random random)
-    : flow_(flow), shape_(flow), ports_(std::move(ports)), path_mtu_(UINT32_MAX) {
-  for (const PortPair& pair : ports_)
-    path_mtu_ = std::min({path_mtu_, pair[kFrom]->PathMtuFor(flow), pair[kTo]->PathMtuFor(flow)});
-  for (uint32_t i = 0; i < shape_.qps; ++i) {
-    lanes_.push_back(std::make_unique<Lane>(*this, i, random));
-  }
+Connection::Connection(Flow flow, End end, std::vector<Host*> ports, uint64_t seed)
+    : flow_(std::move(flow)), end_(end), shape_(flow_), ports_(std::move(ports)) {
+  for (const Host* port : ports_) path_mtu_ = std::min(path_mtu_, port->PathMtuFor(flow_));
+  for (uint32_t i = 0; i < shape_.qps; ++i) lanes_.push_back(std::make_unique<Lane>(*this, i, seed));
 }
 
 Connection::~Connection() = default;
 
-SetupTask Connection::Open(std::vector<std::array<net::MacAddress, 2>> next_hops) {
-  while (flow_.regions.size != Bytes(0) && regions_.size() < flow_.regions.count)
-    regions_.push_back(co_await Try(host(kTo).Register(flow_.regions)));
-  for (size_t index = 0; const std::unique_ptr<Lane>& lane : lanes_) {
-    const std::array<net::MacAddress, 2>& hops = next_hops[index++ % next_hops.size()];
-    for (const Side& side : lane->ends) co_await Try(side.qp().Create());
-    for (const End end : {kFrom, kTo}) {
-      co_await Try(lane->ends[end].qp().Connect(lane->ends[Other(end)].qp(), hops[end]));
-    }
+SetupTask Connection::Create() {
+  while (end_ == kTo && flow_.regions.size != Bytes(0) && regions_.size() < flow_.regions.count)
+    regions_.push_back(co_await Try(host().Register(flow_.regions)));
+  for (const std::unique_ptr<Lane>& lane : lanes_) co_await Try(lane->qp->Create());
+  co_return Done{};
+}
+
+Connection::Address Connection::address() const {
+  Address address{.path_mtu = path_mtu_, .regions = regions_};
+  for (const std::unique_ptr<Lane>& lane : lanes_) {
+    const driver::Buffer target = lane->responses ? lane->responses->buffer() : driver::Buffer();
+    address.lanes.push_back(
+        {lane->qp->Address(target), lane->host.AddressFor(flow_.qp), target.address, target.size});
+  }
+  return address;
+}
+
+SetupTask Connection::Connect(const Address& peer, std::span<const net::MacAddress> next_hops) {
+  path_mtu_ = std::min(path_mtu_, peer.path_mtu);
+  if (end_ == kFrom) regions_ = peer.regions;
+  for (size_t index = 0; index < lanes_.size(); ++index) {
+    Lane& lane = *lanes_[index];
+    const Address::Lane& far = peer.lanes[index];
+    if (lane.requests) lane.requests->SetTarget({far.buffer, far.buffer_size});
+    co_await Try(lane.qp->Connect(far.qp, next_hops[index % next_hops.size()], path_mtu_));
   }
   co_return Done{};
+}
+
+void Connection::Close() {
+  for (const std::unique_ptr<Lane>& lane : lanes_) lane->qp->Close();
 }
 
 void Connection::Abandon() {
   listener_ = nullptr;
   abandoned_ = true;
-  for (const std::unique_ptr<Lane>& lane : lanes_) {
-    for (const Side& side : lane->ends) side.qp().Abandon();
-  }
+  for (const std::unique_ptr<Lane>& lane : lanes_) lane->qp->Abandon();
 }
 
-MessageStream& Connection::stream(End end, uint32_t lane) { return *lanes_[lane]->streams[end]; }
+RequesterStream& Connection::requests(uint32_t lane) { return lanes_[lane]->requests.value(); }
+
+ResponderStream& Connection::responses(uint32_t lane) { return lanes_[lane]->responses.value(); }
 
 uint64_t Connection::packets() const {
   uint64_t sum = 0;
-  for (const std::unique_ptr<Lane>& lane : lanes_)
-    sum += lane->ends[kFrom].qp().packets(shape_.operation);
+  for (const std::unique_ptr<Lane>& lane : lanes_) sum += lane->qp->packets(shape_.operation);
   return sum;
 }
 
-// The data of a read is slowed at the far end.
 std::optional<FlowSample> Connection::Sample() const {
   FlowSample sum;
   for (const std::unique_ptr<Lane>& lane : lanes_) {
-    const std::optional<FlowSample> near = lane->ends[kFrom].qp().Sample();
-    const std::optional<FlowSample> far = lane->ends[kTo].qp().Sample();
-    if (!near || !far) return std::nullopt;
-    sum.bytes += near->bytes;
-    sum.marks += near->marks + far->marks;
-    sum.rate += shape_.pulls() ? std::min(near->rate, far->rate) : near->rate;
-    sum.window += near->window;
+    const std::optional<FlowSample> sample = lane->qp->Sample();
+    if (!sample) return std::nullopt;
+    sum = {sum.bytes + sample->bytes, sum.marks + sample->marks, sum.rate + sample->rate,
+           sum.window + sample->window};
   }
   return sum;
 }

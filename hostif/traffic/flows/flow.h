@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "model/core/parameter.h"
@@ -15,9 +16,11 @@ namespace weft::traffic {
 
 struct FlowLimits {
   // In one run: flows, their QPs (a pair of ends counts once), and entries of their `after` lists.
-  static constexpr uint64_t kFlows = 1'000'000;
+  // The QPs of flows that connect late do not count.
+  static constexpr uint64_t kFlows = 16'000'000;
   static constexpr uint64_t kQps = 1'000'000;
-  static constexpr uint64_t kDependencies = 16'000'000;
+  static constexpr uint64_t kDependencies = 64'000'000;
+  static constexpr uint64_t kFlowsOfFile = 1'000'000;
   // In one run: the memory of work queues, and the buffers of verified flows.
   static constexpr Bytes kMemory = GiB(8);
   // Of one flow.
@@ -47,8 +50,10 @@ struct Transport {
   std::array<std::string_view, 2> settings = {};
   // Whether its flows can have lists, unsignalled requests and regions.
   bool shapes_requests = false;
+  // Whether its flows can connect late.
+  bool has_instant_commands = false;
 };
-inline constexpr Transport kRc{.shapes_requests = true};
+inline constexpr Transport kRc{.shapes_requests = true, .has_instant_commands = true};
 
 // Between the cards of a host that has one. See interconnect.h.
 inline constexpr Transport kInterconnect{.noun = "a host's interconnect",
@@ -108,6 +113,10 @@ struct WEFT_BLOCK(Regions) Regions {
   bool operator==(const Regions&) const = default;
 };
 
+// The two ends of a flow.
+enum End : uint8_t { kFrom, kTo };
+constexpr End Other(End end) { return end == kFrom ? kTo : kFrom; }
+
 struct Flow {
   std::string name;
   // Cards, by the node of their first port. `from` posts the work, so the data of a read goes the
@@ -139,6 +148,8 @@ struct Flow {
   uint32_t after_count = 0;
   // It also waits until its trace sends it.
   bool in_trace = false;
+  // Its QPs are made just before it starts, in no time, and destroyed when it has succeeded.
+  bool connects_late = false;
   // In a collective, counted from one.
   uint32_t step = 0;
   // The destination port that HPCC's files give it, by which their scripts tell kinds of flow
@@ -151,6 +162,8 @@ struct Flow {
     size = Bytes((bytes + messages - 1) / messages);
     count *= messages;
   }
+
+  bool operator==(const Flow&) const = default;
 };
 
 // A running flow, so far.
@@ -172,6 +185,11 @@ struct Latency {
 };
 
 struct FlowResult {
+  static auto Fields(auto& self) {
+    return std::tie(self.status, self.vendor_error, self.messages, self.bytes, self.packets,
+                    self.path_mtu, self.start, self.duration, self.latency);
+  }
+
   static constexpr std::string_view kOk = "OK";
   static constexpr std::string_view kNotStarted = "NOT_STARTED";
   static constexpr std::string_view kUnfinished = "UNFINISHED";

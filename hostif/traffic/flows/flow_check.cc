@@ -110,7 +110,7 @@ std::optional<FlowProblem> CheckValues(size_t index, const Flow& flow) {
 }
 
 // A depth-first search with a stack of its own, since chains can be as long as the list.
-std::optional<FlowProblem> FindCircle(std::span<const Flow> flows) {
+std::optional<FlowProblem> FindCircle(const FlowStore& flows) {
   enum class Mark : uint8_t { kUnseen, kOnPath, kCleared };
   struct Visit {
     size_t flow;
@@ -122,21 +122,22 @@ std::optional<FlowProblem> FindCircle(std::span<const Flow> flows) {
     if (marks[root] == Mark::kUnseen) path.push_back({root});
     while (!path.empty()) {
       Visit& visit = path.back();
-      const Flow& flow = flows[visit.flow];
+      const uint32_t needed = flows.kind(visit.flow).after_count;
+      const std::span<const uint32_t> after = flows.after(visit.flow);
       // A flow that waits for only some of its list may be part of a cycle without deadlock.
-      const bool needs_all = flow.after_count == 0 || flow.after_count == flow.after.size();
-      if (!needs_all || visit.next == flow.after.size()) {
+      const bool needs_all = needed == 0 || needed == after.size();
+      if (!needs_all || visit.next == after.size()) {
         marks[visit.flow] = Mark::kCleared;
         path.pop_back();
         continue;
       }
       marks[visit.flow] = Mark::kOnPath;
-      const uint32_t earlier = flow.after[visit.next++];
+      const uint32_t earlier = after[visit.next++];
       if (marks[earlier] == Mark::kOnPath) {
         return FlowProblem{
             visit.flow, "after",
             fmt::format("flow \"{}\" can never start: through \"{}\" it waits for itself",
-                        flow.name, flows[earlier].name)};
+                        flows.name(visit.flow), flows.name(earlier))};
       }
       if (marks[earlier] == Mark::kUnseen) path.push_back({earlier});
     }
@@ -144,13 +145,15 @@ std::optional<FlowProblem> FindCircle(std::span<const Flow> flows) {
   return std::nullopt;
 }
 
-std::optional<FlowProblem> CheckTotals(std::span<const Flow> flows) {
-  const std::vector<uint32_t> lenders = ConnectionLenders(flows);
+std::optional<FlowProblem> CheckTotals(const FlowStore& flows) {
+  const std::vector<uint32_t> owners = ConnectionOwners(flows);
   uint64_t qps = 0;
   uint64_t memory = 0;
   for (size_t i = 0; i < flows.size(); ++i) {
-    if (lenders[i] != i || flows[i].transport == &kInterconnect) continue;
-    const FlowShape shape(flows[i]);
+    const Flow& kind = flows.kind(i);
+    if ((!owners.empty() && owners[i] != i) || kind.transport == &kInterconnect || kind.connects_late)
+      continue;
+    const FlowShape shape(kind, flows.message_size(i));
     qps += shape.qps;
     if (qps > FlowLimits::kQps) {
       return FlowProblem{i, "qps",
@@ -159,7 +162,7 @@ std::optional<FlowProblem> CheckTotals(std::span<const Flow> flows) {
     memory += shape.memory();
     if (memory > FlowLimits::kMemory.count()) {
       return FlowProblem{
-          i, flows[i].verify ? "verify" : "depth",
+          i, kind.verify ? "verify" : "depth",
           fmt::format("the flows need more than {} for their queues and verified messages; lower "
                       "depth, qps or size",
                       ToString(FlowLimits::kMemory))};
@@ -170,7 +173,7 @@ std::optional<FlowProblem> CheckTotals(std::span<const Flow> flows) {
 
 }  // namespace
 
-std::optional<FlowProblem> CheckFlows(std::span<const Flow> flows) {
+std::optional<FlowProblem> CheckFlows(const FlowStore& flows) {
   if (flows.size() > FlowLimits::kFlows) {
     return FlowProblem{FlowLimits::kFlows, "name",
                        fmt::format("there are more than {} flows", FlowLimits::kFlows)};
@@ -178,10 +181,10 @@ std::optional<FlowProblem> CheckFlows(std::span<const Flow> flows) {
   uint64_t dependencies = 0;
   for (size_t i = 0; i < flows.size(); ++i) {
     if (auto problem = CheckValues(i, flows[i])) return problem;
-    if (std::ranges::any_of(flows[i].after, [&](uint32_t flow) { return flow >= flows.size(); })) {
+    if (std::ranges::any_of(flows.after(i), [&](uint32_t flow) { return flow >= flows.size(); })) {
       return FlowProblem{i, "after", "it waits for a flow that does not exist"};
     }
-    dependencies += flows[i].after.size();
+    dependencies += flows.after(i).size();
     if (dependencies > FlowLimits::kDependencies) {
       return FlowProblem{
           i, "after",

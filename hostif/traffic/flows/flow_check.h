@@ -3,11 +3,10 @@
 
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
-#include "hostif/traffic/flows/flow.h"
+#include "hostif/traffic/flows/flow_store.h"
 
 namespace weft::traffic {
 
@@ -18,6 +17,6 @@ struct FlowProblem {
 };
 
 // The first value that is out of range, total that is past FlowLimits, or circle of `after`.
-std::optional<FlowProblem> CheckFlows(std::span<const Flow> flows);
+std::optional<FlowProblem> CheckFlows(const FlowStore& flows);
 
 }  // namespace weft::traffic

@@ -15,17 +15,20 @@ constexpr uint32_t kBlockBytes = 64;
 // The control and remote segments, and the length of inline data.
 constexpr uint32_t kBytesBeforeInlineData = 36;
 
-auto ShapeKey(const Flow& flow) {
-  return std::tie(flow.from, flow.to, flow.operation, flow.size, flow.count, flow.qps, flow.depth,
-                  flow.pingpong, flow.verify, flow.post_receives, flow.qp, flow.regions);
+auto ShapeKey(const FlowStore& flows, size_t index) {
+  const Flow& kind = flows.kind(index);
+  return std::tuple(flows.from(index), flows.to(index), flows.message_size(index),
+                    std::tie(kind.operation, kind.count, kind.qps, kind.depth, kind.pingpong,
+                             kind.verify, kind.post_receives, kind.connects_late, kind.qp,
+                             kind.regions));
 }
 
 }  // namespace
 
-FlowShape::FlowShape(const Flow& flow)
+FlowShape::FlowShape(const Flow& flow, Bytes message_size)
     : operation(flow.operation),
       size(operation == Operation::kAtomic ? kAtomicBytes
-                                           : static_cast<uint32_t>(flow.size.count())),
+                                           : static_cast<uint32_t>(message_size.count())),
       messages(flow.count),
       qps(flow.qps),
       // The last message has the fewest stripes.
@@ -76,19 +79,20 @@ uint32_t MostUsableQps(const Flow& flow) {
   return static_cast<uint32_t>(std::min<uint64_t>(flow.count * stripes, FlowLimits::kQpsPerFlow));
 }
 
-std::vector<uint32_t> ConnectionLenders(std::span<const Flow> flows) {
-  std::vector<uint32_t> lenders(flows.size());
-  std::vector<bool> lent(flows.size());
-  for (uint32_t i = 0; i < flows.size(); ++i) {
-    const Flow& flow = flows[i];
-    const auto lender = std::ranges::find_if(flow.after, [&](uint32_t earlier) {
-      return flow.transport != &kInterconnect && flow.after_count == 0 && earlier < i &&
-             !lent[earlier] && ShapeKey(flows[earlier]) == ShapeKey(flow);
+std::vector<uint32_t> ConnectionOwners(const FlowStore& flows) {
+  std::vector<uint32_t> owners(flows.has_dependencies() ? flows.size() : 0);
+  std::vector<bool> lent(owners.size());
+  for (uint32_t i = 0; i < owners.size(); ++i) {
+    const Flow& kind = flows.kind(i);
+    const std::span<const uint32_t> after = flows.after(i);
+    const auto lender = std::ranges::find_if(after, [&](uint32_t earlier) {
+      return kind.transport != &kInterconnect && kind.after_count == 0 && earlier < i &&
+             !lent[earlier] && ShapeKey(flows, earlier) == ShapeKey(flows, i);
     });
-    lenders[i] = lender == flow.after.end() ? i : *lender;
-    lent[lenders[i]] = lenders[i] != i;
+    owners[i] = lender == after.end() ? i : owners[*lender];
+    if (lender != after.end()) lent[*lender] = true;
   }
-  return lenders;
+  return owners;
 }
 
 }  // namespace weft::traffic

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "hostif/traffic/flows/flow.h"
+#include "hostif/traffic/flows/flow_store.h"
 
 namespace weft::traffic {
 
@@ -13,7 +13,8 @@ struct FlowShape {
   // Of a card's send queue.
   static constexpr uint32_t kMaxBlocks = 1 << 15;
 
-  explicit FlowShape(const Flow& flow);
+  explicit FlowShape(const Flow& flow) : FlowShape(flow, flow.size) {}
+  FlowShape(const Flow& flow, Bytes message_size);
 
   // Whether the data comes back to `from`.
   bool pulls() const { return operation == Operation::kRead || operation == Operation::kAtomic; }
@@ -54,8 +55,9 @@ struct FlowShape {
 // The most QPs that the flow's messages can be striped over: a stripe has at least one byte.
 uint32_t MostUsableQps(const Flow& flow);
 
-// For each flow, the one whose QPs it takes over, or else itself. A flow takes over from one that
-// it waits for and that is like it in all but its name and start, as the steps of a collective do.
-std::vector<uint32_t> ConnectionLenders(std::span<const Flow> flows);
+// For each flow, the first to have had its QPs. A flow takes them over from one that it waits for
+// and that is like it in all but its name and start, as the steps of a collective do. Empty if no
+// flow waits for another.
+std::vector<uint32_t> ConnectionOwners(const FlowStore& flows);
 
 }  // namespace weft::traffic

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -63,6 +64,14 @@ struct QueueSizes {
   uint32_t inline_bytes = 0;
 };
 
+// What the peer of a QP must know of it.
+struct EndpointAddress {
+  net::IpAddress gid;
+  uint32_t qp = 0;
+  uint32_t first_psn = 0;
+  uint32_t rkey = 0;
+};
+
 // One QP, which talks to one other. Its owner keeps within its queues' sizes.
 class Endpoint {
  public:
@@ -79,8 +88,13 @@ class Endpoint {
   // Before Create(): memory of its host that requests will name.
   virtual void Expose(const driver::Buffer& /*buffer*/) {}
   virtual SetupTask Create() = 0;
-  // `peer` has been created, on the same kind of device.
-  virtual SetupTask Connect(const Endpoint& peer, const net::MacAddress& next_hop) = 0;
+  // Once created. The peer will read or write `target`.
+  virtual EndpointAddress Address(const driver::Buffer& target) const = 0;
+  // `peer` is on the same kind of device.
+  virtual SetupTask Connect(const EndpointAddress& peer, const net::MacAddress& next_hop,
+                            uint32_t path_mtu) = 0;
+  // With instant commands: destroys the QP, and gives back all that it had.
+  virtual void Close() {}
   virtual void Post(const Request& request) = 0;
   virtual void PostReceive(const driver::Buffer& room) = 0;
   // Nobody will use it again. Called after each further completion too.
@@ -96,18 +110,27 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  // Before Start(): makes room in the CQ.
-  void ExpectCompletions(uint64_t count) { completions_ += count; }
+  // Before Start(): makes room in the CQ, for a connection. Entries are taken as they land, so those
+  // that connect `late` share their room.
+  void ExpectCompletions(uint64_t count, bool late) {
+    constexpr uint64_t kSharers = 16;
+    constexpr uint64_t kMinShared = 1000;
+    if (!late) completions_ += count;
+    if (late) shared_completions_ = std::max({shared_completions_, kSharers * count, kMinShared});
+  }
   virtual SetupTask Start() = 0;
   // Once started. `settings` and `user` outlive it.
   virtual std::unique_ptr<Endpoint> NewEndpoint(const QueueSizes& sizes, const QpSettings& settings,
-                                                uint32_t path_mtu, Random& random,
+                                                uint64_t seed,
                                                 Endpoint::User& user) = 0;
 
   // One of those, over memory that nobody looks at.
   virtual Task<ErrorOr<Region>> Register(const Regions& /*regions*/) {
     co_return std::string("the device has no regions");
   }
+
+  // See nic::Adapter. Only for transports that have them.
+  virtual void SetInstantCommands(bool /*instant*/) {}
 
   // The address by which a flow's packets know this host.
   virtual net::IpAddress AddressFor(const QpSettings& settings) const = 0;
@@ -132,22 +155,36 @@ class Host {
  protected:
   explicit Host(const HostCosts& costs) : costs_(costs) {}
 
-  uint64_t expected_completions() const { return completions_; }
+  uint64_t expected_completions() const { return completions_ + shared_completions_; }
   // Returns the user's number, counted from zero.
   uint32_t AddUser(Endpoint::User& user) {
-    users_.push_back(&user);
-    return static_cast<uint32_t>(users_.size() - 1);
+    if (free_users_.empty()) {
+      free_users_.push_back(static_cast<uint32_t>(users_.size()));
+      users_.emplace_back();
+    }
+    const uint32_t number = free_users_.back();
+    free_users_.pop_back();
+    users_[number] = &user;
+    return number;
+  }
+  void RemoveUser(uint32_t number) {
+    users_[number] = nullptr;
+    free_users_.push_back(number);
   }
   void Fail() {
     if (std::exchange(failed_, true)) return;
-    for (Endpoint::User* user : users_) user->OnDeviceFailure();
+    for (Endpoint::User* user : users_) {
+      if (user != nullptr) user->OnDeviceFailure();
+    }
   }
 
  private:
   HostCosts costs_;
   driver::Buffer scratch_;
   uint64_t completions_ = 0;
+  uint64_t shared_completions_ = 0;
   std::vector<Endpoint::User*> users_;
+  std::vector<uint32_t> free_users_;
   bool failed_ = false;
 };
 

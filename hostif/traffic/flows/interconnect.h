@@ -14,16 +14,21 @@ namespace weft::traffic {
 // It moves no real data. The transfers of one port take turns, a block each.
 class Interconnect {
  public:
-  // `arrived` is called with the number of each transfer that has ended.
+  struct Ticket {
+    uint32_t number = 0;
+    Time start;  // It may be just past.
+  };
+
+  // `arrived` is called for each transfer that has ended.
   Interconnect(Simulation& simulation, const InterconnectConfig& config,
-               std::function<void(uint32_t)> arrived)
+               std::function<void(Ticket)> arrived)
       : simulation_(simulation), config_(config), arrived_(std::move(arrived)) {}
 
-  void Send(uint32_t number, uint32_t from, uint32_t to, uint64_t bytes);
+  void Send(const Ticket& ticket, uint32_t from, uint32_t to, uint64_t bytes);
 
  private:
   struct Transfer {
-    uint32_t number = 0;
+    Ticket ticket;
     uint32_t to = 0;
     uint64_t bytes_left = 0;
   };
@@ -31,17 +36,18 @@ class Interconnect {
     explicit Port(Interconnect& owner);
 
     Fifo<Transfer> sending;
+    Time free_at;
     Timer egress_free;
     Time ingress_free;
-    DelayLine<uint32_t> arriving;
+    DelayLine<Ticket> arriving;
   };
 
   Port& PortOf(uint32_t card) { return ports_.try_emplace(card, *this).first->second; }
-  void SendBlock(Port& port);
+  void SendBlock(Port& port, const Time& from);
 
   Simulation& simulation_;
   InterconnectConfig config_;
-  std::function<void(uint32_t)> arrived_;
+  std::function<void(Ticket)> arrived_;
   std::map<uint32_t, Port> ports_;
 };
 

@@ -55,7 +55,7 @@ std::optional<Collective> CollectiveAmong(const Traffic& traffic, std::vector<ui
 
 class Generator {
  public:
-  Generator(const Traffic& traffic, Random random, std::vector<Flow>& flows)
+  Generator(const Traffic& traffic, Random random, FlowStore& flows)
       : traffic_(traffic),
         hosts_(GroupSize(traffic)),
         groups_(static_cast<uint32_t>(traffic.hosts.size()) / hosts_),
@@ -99,9 +99,9 @@ class Generator {
     return Done{};
   }
 
-  Flow& Add(uint32_t from, uint32_t to) {
-    Flow& flow = flows_.emplace_back(traffic_.flow);
-    flow.name = fmt::format("{}-{}", traffic_.flow.name, flows_.size() - 1 - first_);
+  Flow Next(uint32_t from, uint32_t to) const {
+    Flow flow = traffic_.flow;
+    (flow.name += '-') += std::to_string(flows_.size() - first_);
     flow.from = members_[from];
     flow.to = members_[to];
     return flow;
@@ -110,14 +110,16 @@ class Generator {
   void AddTransfers(const std::vector<Transfer>& transfers) {
     const auto first = static_cast<uint32_t>(flows_.size());
     for (const Transfer& transfer : transfers) {
-      Flow& flow = Add(transfer.from, transfer.to);
+      Flow flow = Next(transfer.from, transfer.to);
       flow.SetTotalSize(transfer.bytes);
       flow.step = transfer.step;
-      if (transfer.after.empty()) continue;
-      flow.start = {};
-      flow.after = transfer.after;
-      for (uint32_t& place : flow.after) place += first;
-      flow.after_count = 0;
+      if (!transfer.after.empty()) {
+        flow.start = {};
+        flow.after = transfer.after;
+        for (uint32_t& place : flow.after) place += first;
+        flow.after_count = 0;
+      }
+      flows_.Add(flow);
     }
   }
 
@@ -132,11 +134,11 @@ class Generator {
         fixed_point |= partners[i] == i;
       }
     }
-    for (uint32_t i = 0; i < hosts_; ++i) Add(i, partners[i]);
+    for (uint32_t i = 0; i < hosts_; ++i) flows_.Add(Next(i, partners[i]));
   }
 
   void Incast() {
-    for (uint32_t i = 1; i < hosts_; ++i) Add(i, 0);
+    for (uint32_t i = 1; i < hosts_; ++i) flows_.Add(Next(i, 0));
   }
 
   // Between two arrivals at any hosts.
@@ -151,10 +153,11 @@ class Generator {
     const auto gap = [&] { return -mean_gap * std::log(1 - random_.Uniform()); };
     for (double at = gap(); at < InNanoseconds(traffic_.duration); at += gap()) {
       const auto from = static_cast<uint32_t>(random_.Below(hosts_));
-      Flow& flow =
-          Add(from, static_cast<uint32_t>((from + 1 + random_.Below(hosts_ - 1)) % hosts_));
+      Flow flow =
+          Next(from, static_cast<uint32_t>((from + 1 + random_.Below(hosts_ - 1)) % hosts_));
       flow.start += Nanoseconds(at);
       if (traffic_.sizes) flow.size = traffic_.sizes->Draw(random_);
+      flows_.Add(flow);
     }
   }
 
@@ -163,7 +166,7 @@ class Generator {
   uint32_t groups_;
   std::vector<uint32_t> members_;
   Random random_;
-  std::vector<Flow>& flows_;
+  FlowStore& flows_;
   uint32_t first_;
 };
 
@@ -175,7 +178,7 @@ std::optional<Collective> CollectiveOf(const Traffic& traffic) {
   return CollectiveAmong(traffic, Members(traffic, 0));
 }
 
-ErrorOr<Done> AddTraffic(const Traffic& traffic, Random random, std::vector<Flow>& flows) {
+ErrorOr<Done> AddTraffic(const Traffic& traffic, Random random, FlowStore& flows) {
   if (traffic.hosts.size() < 2) return {"traffic needs at least two simulated hosts"};
   if (const uint64_t block = uint64_t{GroupSize(traffic)} * traffic.group_stride;
       traffic.hosts.size() % block != 0) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "hostif/traffic/flows/collectives.h"
-#include "hostif/traffic/flows/flow.h"
+#include "hostif/traffic/flows/flow_store.h"
 #include "hostif/traffic/formats/size_distribution.h"
 #include "model/core/random.h"
 #include "model/core/result.h"
@@ -58,6 +58,6 @@ bool IsCollective(Pattern pattern);
 // What the first group does, if the pattern is a collective.
 std::optional<Collective> CollectiveOf(const Traffic& traffic);
 // Appends the pattern's flows to the run's.
-ErrorOr<Done> AddTraffic(const Traffic& traffic, Random random, std::vector<Flow>& flows);
+ErrorOr<Done> AddTraffic(const Traffic& traffic, Random random, FlowStore& flows);
 
 }  // namespace weft::traffic

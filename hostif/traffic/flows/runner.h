@@ -1,11 +1,10 @@
-// A flow while it runs: what the programs at its two ends do, and how long each step takes them.
+// One end of a running flow: what its program does, and how long each step takes.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "hostif/traffic/flows/connection.h"
@@ -16,91 +15,116 @@
 
 namespace weft::traffic {
 
+// How one end of a flow has fared, as in FlowResult.
+struct Verdict {
+  static auto Fields(auto& self) { return std::tie(self.status, self.vendor_error); }
+
+  std::string_view status;
+  uint8_t vendor_error = 0;
+};
+
 // A stream keeps each QP's depth of messages in flight, as ib_write_bw does. A ping-pong takes the
 // QPs in turn, and each end posts once it has the other's message and its own last completion, as
-// in ib_write_lat.
+// in ib_write_lat. The end at `from` decides when the flow is over.
 class Runner : private Connection::Listener {
  public:
-  // Starts at once. Each completed message is added to `*messages_total`. `ended` must not destroy
-  // the runner before it returns.
-  Runner(Simulation& simulation, const Flow& flow, Connection& connection, uint64_t* messages_total,
-         std::function<void()> ended);
+  // Neither call may destroy the runner.
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    // The end at `to` has all that it waited for, or has failed.
+    virtual void OnFarVerdict(const Runner& runner, const Verdict& verdict) = 0;
+    // The end at `from` has its result.
+    virtual void OnFinished(const Runner& runner) = 0;
 
-  // All but the start.
+    // Of all its flows.
+    uint64_t messages_completed = 0;
+  };
+
+  // `start` may be past by as much as it takes to post a request. `number` is the owner's own.
+  Runner(Simulation& simulation, Owner& owner, uint32_t number, Flow flow, Connection& connection,
+         const Time& start);
+  ~Runner() override { connection_.Listen(nullptr); }
+
+  // At `from`: what the other end has said.
+  void TakeFarVerdict(const Verdict& verdict);
+
+  uint32_t number() const { return number_; }
+  const Flow& flow() const { return flow_; }
+  // At `from`. Its start is the simulation's time.
   FlowResult Result() const;
   FlowSample Sample() const;
 
  private:
   struct Step {
     enum class Kind : uint8_t { kPost, kTakeCompletion, kTakeMessage, kPostReceive } kind;
+    bool rings = true;  // Of a post: it ends its list.
     uint32_t lane;
     uint32_t slot = 0;  // Of a completion.
-    bool rings = true;  // Of a post: it ends its list.
+    Time began = {};
   };
-  struct Cpu {
-    Time busy_until;
-    DelayLine<Step> steps;
-    Stalls interrupts;
-  };
-  // Of one end, over all lanes.
-  struct Progress {
-    uint64_t posted = 0;  // Or about to be.
-    uint64_t completed = 0;
-    uint64_t received = 0;
-  };
+
   struct Lane {
     uint64_t sends_left;
-    std::array<uint64_t, 2> receives_left{};
+    uint64_t receives_left = 0;
     std::vector<Time> posted_at;  // By slot.
     uint32_t free_slots;
     uint64_t posted = 0;
     Fifo<uint32_t> unsignalled;  // Their slots, with those of the signalled among them.
   };
-  struct Failure {
-    std::string_view status;
-    uint8_t vendor_error = 0;
-  };
 
-  void OnCompletion(End end, uint32_t lane, const Completion& completion) override;
-  void OnWritten(End end, uint32_t lane) override;
-  void OnDeviceFailure(End end) override;
+  void OnCompletion(uint32_t lane, const Completion& completion) override;
+  void OnWritten(uint32_t lane) override;
+  void OnDeviceFailure() override;
 
-  void PostFirstReceives(End end);
-  void Schedule(End end, const Time& cost, Step step);
-  void Run(End end, Step step);
-  Cpu MakeCpu(End end);
+  void PostFirstReceives();
+  void Schedule(const Time& cost, Step step);
+  void Run(const Step& step);
   // False unless the lane has room for its next list.
   bool ScheduleList(uint32_t lane);
-  void Post(End end, const Step& step);
-  void TakeCompletion(End end, uint32_t lane, uint32_t slot);
-  void TakeMessage(End end, uint32_t lane);
-  void PostIfItsTurn(End end);
+  void Post(const Step& step);
+  void TakeCompletion(uint32_t lane, uint32_t slot);
+  void TakeMessage(uint32_t lane);
+  void PostIfItsTurn();
   void CountMessage(uint32_t lane, uint32_t slot);
-  // False, with the flow ended, if the data that came to `receiver` was wrong.
-  bool Accept(End receiver, uint32_t lane, const std::optional<Corruption>& wrong);
-
-  void Fail(End end, Failure failure);
+  // False, with the flow ended, if the data that came was wrong.
+  bool Accept(uint32_t lane, const std::optional<Corruption>& wrong);
+  void Fail(const Verdict& failure);
   void FinishIfDone();
-  void Finish(Failure outcome);
+  void Finish(const Verdict& verdict);
 
+  bool near() const { return connection_.end() == kFrom; }
+  bool running() const { return result_.status == FlowResult::kUnfinished; }
+  // Whether the end at `to` looks at each message.
+  bool receiver_counts() const {
+    return shape_.operation == Operation::kSend || shape_.writes_watched();
+  }
   uint64_t RequestsOf(uint32_t lane) const {
     return (shape_.requests() + shape_.qps - 1 - lane) / shape_.qps;
   }
-  const HostCosts& costs(End end) const { return connection_.host(end).costs(); }
 
   Simulation& simulation_;
-  const Flow& flow_;
+  Owner& owner_;
+  const uint32_t number_;
+  const Flow flow_;
   Connection& connection_;
-  const FlowShape& shape_;
-  uint64_t* messages_total_;
-  std::function<void()> ended_;
-  std::array<Cpu, 2> cpus_;
-  std::array<Progress, 2> progress_;
+  const FlowShape& shape_ = connection_.shape();
+  const HostCosts& costs_ = connection_.host().costs();
+
+  // Its processor.
+  Time busy_until_;
+  DelayLine<Step> steps_{simulation_, [this](const Step& step) { Run(step); }};
+  Stalls interrupts_;
+
+  // Over all lanes.
+  uint64_t posted_ = 0;  // Or about to be.
+  uint64_t completed_ = 0;
+  uint64_t received_ = 0;
   std::vector<Lane> lanes_;
   std::vector<uint32_t> stripes_left_;  // By message, in a striped flow.
-  // What went wrong at the far end of a stream, which `from` has yet to find out.
-  std::optional<Failure> far_failure_;
-  Time started_;
+  // What the end at `to` has said, or is known to have said.
+  std::optional<Verdict> far_verdict_;
+
   Time last_message_;
   uint64_t packets_before_;
   FlowSample sample_before_;

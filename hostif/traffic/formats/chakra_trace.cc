@@ -205,10 +205,10 @@ class ChakraReader {
     if (collective.kind == CollectiveKind::kAllGather) collective.bytes *= members.size();
     std::vector<Flow>& flows = builder_.flows();
     const auto first = static_cast<uint32_t>(flows.size());
-    const auto transfers = Expand(collective, FlowLimits::kFlows - first);
+    const auto transfers = Expand(collective, FlowLimits::kFlowsOfFile - first);
     if (!transfers.ok())
-      return fmt::format("its transfers are flows, and a run can have {} in all",
-                         FlowLimits::kFlows);
+      return fmt::format("its transfers are flows, and a trace can have {}",
+                         FlowLimits::kFlowsOfFile);
     for (const Transfer& transfer : *transfers) {
       const auto& [from, to] = std::tie(members[transfer.from], members[transfer.to]);
       const uint32_t step = builder_.Add(

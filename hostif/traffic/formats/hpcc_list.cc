@@ -10,7 +10,7 @@ void ReadHpcc(ListReader& reader) {
   constexpr double kPicosecondsPerSecond = 1e12;
 
   const std::string_view count = reader.line();
-  const uint64_t flows = reader.Whole(count, "the number of flows", FlowLimits::kFlows);
+  const uint64_t flows = reader.Whole(count, "the number of flows", FlowLimits::kFlowsOfFile);
   // Like HPCC, this reads no further than the count: its files keep notes and spare flows there.
   for (uint64_t i = 0; i < flows && reader.NextLine(); ++i) {
     const std::vector<std::string_view> words = reader.Words();

@@ -28,8 +28,8 @@ uint32_t ListReader::Host(std::string_view word) {
 }
 
 uint32_t ListReader::Add(std::string_view from, std::string_view to) {
-  if (flows_.size() >= FlowLimits::kFlows) {
-    Refuse(line(), fmt::format("a run can have {} flows in all", FlowLimits::kFlows));
+  if (flows_.size() >= FlowLimits::kFlowsOfFile) {
+    Refuse(line(), fmt::format("a file can have {} flows", FlowLimits::kFlowsOfFile));
   }
   const auto place = static_cast<uint32_t>(flows_.size());
   Flow& added = flows_.emplace_back(list_.flow);
@@ -71,7 +71,7 @@ void ListReader::Wait(uint32_t place, std::string_view word, const std::vector<u
 
 void ListReader::CheckCount(std::string_view word) {
   const size_t found = flows_.size() - first_;
-  if (Whole(word, "the number of flows", FlowLimits::kFlows) != found) {
+  if (Whole(word, "the number of flows", FlowLimits::kFlowsOfFile) != found) {
     Refuse(word, fmt::format("the list says that it has {} flows, but it has {}", word, found));
   }
 }

@@ -13,8 +13,8 @@ TraceBuilder::TraceBuilder(const TraceSetting& setting, std::vector<Flow>& flows
       trace_{.name = setting.flow.name, .start = setting.flow.start, .after = setting.flow.after} {}
 
 std::optional<std::string> TraceBuilder::Overflow() const {
-  if (flows_.size() > FlowLimits::kFlows)
-    return fmt::format("each message is a flow, and a run can have {} in all", FlowLimits::kFlows);
+  if (flows_.size() > FlowLimits::kFlowsOfFile)
+    return fmt::format("each message is a flow, and a trace can have {}", FlowLimits::kFlowsOfFile);
   if (trace_.steps.size() > Trace::kMaxSteps)
     return fmt::format("a trace can have {} steps", Trace::kMaxSteps);
   if (dependencies_ > FlowLimits::kDependencies)

@@ -50,7 +50,8 @@ Action Read(ActionReader& in) {
   };
   return {.begin = begin,
           .span = Action::Span::kLasting,
-          .delay_seconds = 2 * slow.delay.value_or(Time()).to_seconds()};
+          .delay_seconds = 2 * slow.delay.value_or(Time()).to_seconds(),
+          .link_delay = slow.delay};
 }
 
 const ActionType kLinkSlow("link_slow", Read);

@@ -12,7 +12,7 @@ void Remove(Effect& effect) {
 
 Action Read(ActionReader& in) {
   in.TakeHost();
-  return {.begin = Remove, .span = Action::Span::kLasting};
+  return {.begin = Remove, .span = Action::Span::kLasting, .cuts_links = true};
 }
 
 const ActionType kRemoveDevice("remove_device", Read);

@@ -205,6 +205,10 @@ Result<Done> Execute(Card& card, const DestroyQp& command) {
   auto& groups = card.objects.addresses.multicast_groups;
   for (auto& [group, members] : groups) std::erase(members, command.qp);
   std::erase_if(groups, [](const auto& group) { return group.second.empty(); });
+  if (std::vector<bool>& closed = card.objects.addresses.closed_qps; card.instant_commands) {
+    closed.resize(std::max<size_t>(closed.size(), format_as(command.qp) + 1));
+    closed[format_as(command.qp)] = true;
+  }
   return Erase(card, DestroyQp::kName, card.objects.qps, command.qp);
 }
 

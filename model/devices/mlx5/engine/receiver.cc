@@ -148,6 +148,9 @@ void Receiver::DeliverRoce(const net::Frame& frame) {
     card_.NoteLoss(frame, loss::kNoSuchGid);
   } else if (QueuePair* qp = DestinationOf(frame)) {
     qp->Receive(frame);
+  } else if (const uint32_t number = format_as(headers.destination_qp);
+             number < addresses_.closed_qps.size() && addresses_.closed_qps[number]) {
+    return;
   } else if (headers.opcode == net::kCnp) {
     card_.Report(cause::kCnpIgnored);
   } else if (headers.opcode.traits().response) {

@@ -21,6 +21,9 @@ struct Addresses {
   // The last GID that each index held, even if it has been cleared since.
   std::map<uint32_t, GidEntry> former_gids;
   std::map<net::IpAddress, std::vector<QpNumber>> multicast_groups;
+  // By number, the QPs that an instant command has destroyed. A program would have kept them for
+  // longer, so packets that come late are no mistake.
+  std::vector<bool> closed_qps;
   std::optional<QpNumber> gsi_qp;  // Takes the packets for QP 1.
 };
 

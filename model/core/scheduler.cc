@@ -1,0 +1,209 @@
+#include "model/core/scheduler.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+namespace weft {
+namespace {
+
+// The bits of Calendar::order below the shard's number.
+constexpr int kCountBits = 44;
+
+}  // namespace
+
+Timer::Timer(Simulation& simulation, std::function<void()> callback)
+    : scheduler_(*simulation.scheduler_),
+      calendar_(scheduler_.current()),
+      callback_(std::move(callback)) {}
+
+void Timer::At(const Time& when) { scheduler_.Arm(*this, when); }
+
+void Timer::After(const Time& delay) { At(scheduler_.now() + delay); }
+
+void Timer::Disarm() { calendar_.timers.Remove(std::exchange(slot_, kUnarmed)); }
+
+MessageHandler::MessageHandler(Simulation& simulation, void (*destroy)(void* item))
+    : simulation_(simulation), destroy_(destroy), number_(simulation.scheduler_->Register(*this)) {}
+
+MessageHandler::~MessageHandler() { simulation_.scheduler_->Unregister(number_); }
+
+void MessageHandler::Post(ShardId to, const Time& when, void* item, uint64_t tag) const {
+  simulation_.scheduler_->Post(to, {when.value(), 0, item, tag, number_});
+}
+
+Scheduler::Scheduler(const Time*& now, const Division& division, Ranks& ranks,
+                     std::function<void(const Time&)> wake)
+    : now_(now),
+      calendars_(division.nodes.empty() ? 1 : division.nodes.size() + 2),
+      current_(&common()),
+      due_(calendars_.size()),
+      window_(division.window.value()),
+      ranks_(ranks),
+      outboxes_(ranks.size()),
+      wake_(std::move(wake)) {
+  for (uint32_t shard = 0; shard < calendars_.size(); ++shard) {
+    calendars_[shard].shard = shard;
+    calendars_[shard].order = uint64_t{shard} << kCountBits;
+  }
+  for (size_t node = 0; node < division.nodes.size(); ++node)
+    calendars_[node + 1].rank = division.nodes[node].rank;
+  // No rank has it to itself.
+  if (ranks.size() > 1) common().rank = ranks.size();
+  now_ = divided() ? &clock_ : now_;
+}
+
+uint16_t Scheduler::Register(MessageHandler& handler) {
+  handlers_.push_back(&handler);
+  return static_cast<uint16_t>(handlers_.size() - 1);
+}
+
+void Scheduler::Unregister(uint16_t handler) {
+  for (Calendar& calendar : calendars_) {
+    const auto others = [=](const Calendar::Message& one) { return one.handler != handler; };
+    if (std::ranges::all_of(calendar.messages.entries(), others)) continue;
+    const EventHeap<Calendar::Message> all = std::exchange(calendar.messages, {});
+    for (const Calendar::Message& message : all.entries())
+      others(message) ? calendar.messages.Add(message) : handlers_[handler]->destroy_(message.item);
+  }
+  handlers_[handler] = nullptr;
+}
+
+inline void Scheduler::NoteDue(const Calendar& calendar, uint64_t when) {
+  if (&calendar == &coordinator()) {
+    if (!divided()) wake_(Picoseconds(when));
+    return;
+  }
+  if (when < closed_until_) [[unlikely]]
+    throw std::logic_error("one shard has acted on another within a window");
+  if (&calendar != &common()) due_.Lower(calendar.shard, when);
+}
+
+inline void Scheduler::Arm(Timer& timer, const Time& when) {
+  Calendar& calendar = timer.calendar_;
+  timer.when_ = std::max(when, now());
+  const Calendar::ArmedTimer entry{timer.when_.value(), calendar.order++, &timer};
+  timer.armed() ? calendar.timers.Replace(timer.slot_, entry) : calendar.timers.Add(entry);
+  if (&calendar != firing_) NoteDue(calendar, entry.when);
+}
+
+inline void Scheduler::Post(ShardId to, Calendar::Message message) {
+  Calendar& calendar = calendars_[static_cast<size_t>(to)];
+  message.order = current_->order++;
+  if (calendar.rank != ranks_.rank()) {
+    SendAway(calendar, message);
+    if (&calendar != &common()) return handlers_[message.handler]->destroy_(message.item);
+  }
+  calendar.messages.Add(message);
+  if (&calendar != firing_) NoteDue(calendar, message.when);
+}
+
+[[gnu::noinline]] void Scheduler::SendAway(const Calendar& to, const Calendar::Message& message) {
+  const bool to_all = &to == &common();
+  for (uint32_t rank = to_all ? 0 : to.rank; rank < (to_all ? ranks_.size() : to.rank + 1); ++rank) {
+    if (rank == ranks_.rank()) continue;
+    Packer packer(outboxes_[rank]);
+    packer(to.shard, message);
+    handlers_[message.handler]->Pack(message.item, packer);
+    ++statistics_.messages;
+  }
+  uint64_t& first = to_all ? sent_.common : &to == &coordinator() ? sent_.coordinator : sent_.nodes;
+  first = std::min(first, message.when);
+}
+
+void Scheduler::Fire(Calendar& calendar, const uint64_t& last) {
+  Calendar* const outer = std::exchange(current_, &calendar);
+  firing_ = &calendar;
+  while (true) {
+    const uint64_t timer_due = calendar.timers.next();
+    const uint64_t message_due = calendar.messages.next();
+    if (std::min(timer_due, message_due) > last) break;
+    clock_ = Picoseconds(std::min(timer_due, message_due));
+    if (message_due <= timer_due) {
+      const Calendar::Message message = calendar.messages.first();
+      calendar.messages.Remove(0);
+      handlers_[message.handler]->Deliver(message.item, message.tag);
+    } else {
+      Timer& timer = *calendar.timers.first().timer;
+      calendar.timers.Remove(0);
+      timer.slot_ = Timer::kUnarmed;
+      timer.callback_();
+    }
+  }
+  firing_ = nullptr;
+  current_ = outer;
+}
+
+void Scheduler::FireUntil(const Time& horizon) {
+  last_ = std::min<uint64_t>(horizon.value(), kNever - 1);
+  clock_ = now();
+  const Time* kernels = std::exchange(now_, &clock_);
+  Fire(common(), last_);
+  now_ = kernels;
+  if (common().next() != kNever) wake_(Picoseconds(common().next()));
+}
+
+void Scheduler::Due::Lower(const Due& other) {
+  common = std::min(common, other.common);
+  nodes = std::min(nodes, other.nodes);
+  coordinator = std::min(coordinator, other.coordinator);
+}
+
+// Each part ends with what its sender knows to be due, so that one exchange settles the next window.
+Scheduler::Due Scheduler::Synchronise() {
+  Due due{common().next(), due_.next(), coordinator().next()};
+  if (ranks_.size() == 1) return due;
+  due.Lower(std::exchange(sent_, {}));
+  for (std::string& outbox : outboxes_) {
+    statistics_.bytes += outbox.size();
+    Packer{outbox}(due);
+  }
+  ++statistics_.exchanges;
+  ranks_.Exchange(outboxes_);
+  for (std::string& inbox : outboxes_) {
+    const size_t end = inbox.size() - sizeof(Due);
+    due.Lower(Unpacker(std::string_view(inbox).substr(end)).Take<Due>());
+    for (Unpacker unpacker(std::string_view(inbox).substr(0, end)); !unpacker.empty();) {
+      Calendar& calendar = calendars_[unpacker.Take<uint32_t>()];
+      auto message = unpacker.Take<Calendar::Message>();
+      message.item = handlers_[message.handler]->Unpack(unpacker);
+      calendar.messages.Add(message);
+      NoteDue(calendar, message.when);
+    }
+    inbox.clear();
+  }
+  return due;
+}
+
+uint64_t Scheduler::NextEvent() { return divided() ? Synchronise().first() : common().next(); }
+
+void Scheduler::RunWindows(const Time& limit) {
+  last_ = std::max(limit, clock_).value();
+  // The nodes have run until just before this.
+  uint64_t end = 0;
+  while (true) {
+    const Due due = Synchronise();
+    const uint64_t first = due.first();
+    if (due.coordinator < end) {
+      closed_until_ = window_ == 0 ? 0 : end;
+      Fire(coordinator(), end - 1);
+    } else if (first > last_) {
+      break;
+    } else if (due.common == first) {
+      Fire(common(), first);
+    } else {
+      const uint64_t last = std::min({first + std::max<uint64_t>(window_, 1) - 1, due.common - 1, last_});
+      end = last + 1;
+      closed_until_ = window_ == 0 ? 0 : end;
+      ++statistics_.windows;
+      due_.Visit(last, [this, last](size_t shard) {
+        Fire(calendars_[shard], last);
+        return calendars_[shard].next();
+      });
+    }
+    closed_until_ = 0;
+  }
+  clock_ = Picoseconds(last_);
+}
+
+}  // namespace weft
