@@ -6,6 +6,7 @@
 
 #include "fabric/events.h"
 #include "fabric/link/frame_archive.h"
+#include "fabric/switch/prefetch.h"
 
 namespace weft::fabric {
 namespace {
@@ -115,23 +116,23 @@ FaultPoint<Hit, const net::Frame&>& Links::arrivals(uint32_t link, uint32_t end)
 }
 
 // No frame overtakes another, even when the delay has just been shortened.
-inline void Links::Send(Lane& lane, net::FramePtr frame, const Time& finish) {
-  lane.last_arrival = std::max(lane.last_arrival, finish + lane.delay);
+inline void Links::Send(Lane& lane, net::FramePtr&& frame, const Time& finish) {
+  lane.last_arrival = Later(lane.last_arrival, finish + lane.delay);
   Post(lane.to, lane.last_arrival, frame.release(),
        uint64_t{lane.times_cut & kLaneMask} << kLaneBits | lane.number);
 }
 
-void Links::Lane::Carry(net::FramePtr frame, const Time& finish) {
-  if (extras == nullptr && cuts == 0) [[likely]] {
-    links->Send(*this, std::move(frame), finish);
-  } else if (cuts == 0 && extras->faults) {
-    extras->faults->Pass(std::move(frame));
-  } else {
-    links->Launch(*this, std::move(frame), finish);
-  }
+void Links::Lane::Carry(net::FramePtr&& frame, const Time& finish) {
+  if (extras == nullptr && cuts == 0) return links->Send(*this, std::move(frame), finish);
+  links->Divert(*this, std::move(frame), finish);
 }
 
-[[gnu::noinline]] void Links::Launch(Lane& lane, net::FramePtr frame, const Time& finish) {
+[[gnu::noinline]] void Links::Divert(Lane& lane, net::FramePtr frame, const Time& finish) {
+  if (lane.cuts == 0 && lane.extras->faults) return lane.extras->faults->Pass(std::move(frame));
+  Launch(lane, std::move(frame), finish);
+}
+
+void Links::Launch(Lane& lane, net::FramePtr frame, const Time& finish) {
   if (lane.cuts != 0) return Lose(lane, *frame);
   lane.extras->frames.Emit(*frame);
   const LinkSpec& spec = graph_.topology().links[lane.number / 2];
@@ -155,7 +156,12 @@ void Links::Lose(const Lane& lane, const net::Frame& frame) {
   return false;
 }
 
-void Links::Deliver(void* item, uint64_t tag) {
+void Links::Prefetch(const void* item, uint64_t tag) const {
+  PrefetchLines(item, 2);
+  PrefetchLines(receivers_[tag & kLaneMask], 5);
+}
+
+[[gnu::flatten]] void Links::Deliver(void* item, uint64_t tag) {
   net::FramePtr frame(static_cast<net::Frame*>(item));
   if (!disturbed_ || Arrives(tag, *frame)) receivers_[tag & kLaneMask]->Deliver(std::move(frame));
 }

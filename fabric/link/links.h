@@ -46,7 +46,7 @@ class Links final : private MessageHandler {
 
   // One direction of a link.
   struct alignas(64) Lane final : net::Port::Medium {
-    void Carry(net::FramePtr frame, const Time& finish) override;
+    void Carry(net::FramePtr&& frame, const Time& finish) override;
 
     Links* links = nullptr;
     uint32_t number = 0;
@@ -62,12 +62,14 @@ class Links final : private MessageHandler {
   static size_t LaneFrom(uint32_t link, uint32_t end) { return 2 * size_t{link} + end; }
 
   void Deliver(void* item, uint64_t tag) override;
+  void Prefetch(const void* item, uint64_t tag) const override;
   void Pack(const void* item, Packer& packer) const override;
   void* Unpack(Unpacker& unpacker) const override;
 
   Extras& ExtrasOf(Lane& lane);
-  void Send(Lane& lane, net::FramePtr frame, const Time& finish);
+  void Send(Lane& lane, net::FramePtr&& frame, const Time& finish);
   // The same, for a lane that is cut or has extras.
+  void Divert(Lane& lane, net::FramePtr frame, const Time& finish);
   void Launch(Lane& lane, net::FramePtr frame, const Time& finish);
   bool Arrives(uint64_t tag, const net::Frame& frame);
   void Lose(const Lane& lane, const net::Frame& frame);

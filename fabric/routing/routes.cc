@@ -16,7 +16,8 @@ Routes::Routes(const Graph& graph)
           {wires[port].peer.node - graph.hosts(), static_cast<uint16_t>(port), wires[port].link});
     }
   }
-  for (auto& columns : columns_) columns.resize(edges_.size());
+  for (auto& columns : columns_) columns.resize(edges_.size(), kUnknown);
+  rows_.resize(edges_.size());
   Intern({});
 }
 
@@ -24,9 +25,8 @@ void Routes::SetUsable(uint32_t link, bool usable) {
   if (usable_[link] == usable) return;
   usable_[link] = usable;
   unusable_links_ += usable ? -1 : 1;
-  for (auto& columns : columns_) {
-    for (std::vector<uint32_t>& column : columns) column.clear();
-  }
+  for (auto& columns : columns_) std::ranges::fill(columns, kUnknown);
+  for (std::vector<uint32_t>& row : rows_) row.clear();
   on_tree_.clear();
 }
 
@@ -41,7 +41,7 @@ bool Routes::Usable(Scope scope, const Edge& edge) const {
 }
 
 // Breadth first from the destination. When a switch's turn comes, all nearer ones have been found.
-std::vector<uint32_t> Routes::ComputeRoutesTo(Scope scope, NodeId to) {
+uint32_t Routes::ComputeRoutesTo(Scope scope, NodeId to) {
   constexpr uint32_t kUnreached = UINT32_MAX;
   std::vector<uint32_t> column(edges_.size());
   std::vector<uint32_t> distance(edges_.size(), kUnreached);
@@ -64,7 +64,8 @@ std::vector<uint32_t> Routes::ComputeRoutesTo(Scope scope, NodeId to) {
     if (!std::ranges::equal(ports, port_sets_[last_set])) last_set = Intern(ports);
     column[at] = last_set;
   }
-  return column;
+  for (size_t at = 0; at < rows_.size(); ++at) rows_[at].push_back(column[at]);
+  return static_cast<uint32_t>(rows_.front().size() - 1);
 }
 
 uint32_t Routes::Intern(const std::vector<uint16_t>& ports) {

@@ -25,9 +25,9 @@ class Routes {
 
   // The ports of switch `at` that lie on shortest ways to another switch. None if there is no way.
   Ports NextPorts(Scope scope, NodeId at, NodeId to) {
-    std::vector<uint32_t>& column = columns_[static_cast<size_t>(scope)][to - graph_.hosts()];
-    if (column.empty()) column = ComputeRoutesTo(scope, to);
-    return port_sets_[column[at - graph_.hosts()]];
+    uint32_t& column = columns_[static_cast<size_t>(scope)][to - first_switch_];
+    if (column == kUnknown) column = ComputeRoutesTo(scope, to);
+    return port_sets_[rows_[at - first_switch_][column]];
   }
   // Whether a link between two bridges is on the spanning tree, which flooded frames keep to.
   bool OnTree(uint32_t link);
@@ -37,6 +37,8 @@ class Routes {
   bool degraded() const { return unusable_links_ != 0; }
 
  private:
+  static constexpr uint32_t kUnknown = UINT32_MAX;
+
   // A link to another switch, whose number counts from the first switch.
   struct Edge {
     uint32_t peer;
@@ -44,17 +46,21 @@ class Routes {
     uint32_t link;
   };
 
-  std::vector<uint32_t> ComputeRoutesTo(Scope scope, NodeId to);
+  // Adds a column, and returns its number.
+  uint32_t ComputeRoutesTo(Scope scope, NodeId to);
   bool Usable(Scope scope, const Edge& edge) const;
   uint32_t Intern(const std::vector<uint16_t>& ports);
   void ComputeSpanningTrees();
 
   const Graph& graph_;
+  const NodeId first_switch_ = graph_.hosts();
   std::vector<std::vector<Edge>> edges_;
   std::vector<bool> usable_;
   uint32_t unusable_links_ = 0;
-  // By scope, destination and switch: an index into port_sets_.
-  std::array<std::vector<std::vector<uint32_t>>, 2> columns_;
+  // By scope and destination: its column.
+  std::array<std::vector<uint32_t>, 2> columns_;
+  // By switch and column: an index into port_sets_.
+  std::vector<std::vector<uint32_t>> rows_;
   std::vector<Ports> port_sets_;
   std::map<std::vector<uint16_t>, uint32_t> interned_;
   std::vector<bool> on_tree_;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "fabric/switch/prefetch.h"
 #include "model/core/fifo.h"
 #include "model/net/frame.h"
 #include "model/net/port.h"
@@ -53,12 +54,19 @@ class EgressQueues {
     return chosen;
   }
 
+  // For a frame that leaves as it comes.
+  void Pass(uint32_t bytes) { peak_bytes_ = std::max<uint64_t>(peak_bytes_, bytes); }
+
   Entry Pop(uint8_t priority) {
     Queue& queue = queues_[priority];
     Entry entry = queue.entries.Pop();
     queue.bytes -= entry.bytes;
     total_bytes_ -= entry.bytes;
-    if (queue.entries.empty()) waiting_ &= ~(1 << priority);
+    if (queue.entries.empty()) {
+      waiting_ &= ~(1 << priority);
+    } else {
+      PrefetchLines(queue.entries.front().frame.get(), 2);
+    }
     return entry;
   }
   // Counts `bytes` against the share of a priority that is not strict.

@@ -17,7 +17,7 @@ L2Switch::L2Switch(const sc_core::sc_module_name& name, ControlPlane& plane, Nod
     : Switch(name, plane, node),
       segment_(wires_.empty() ? 0 : plane.addresses.SegmentOf({node, 0})) {}
 
-void L2Switch::Forward(uint32_t ingress, net::FramePtr frame) {
+void L2Switch::Forward(uint32_t ingress, net::FramePtr&& frame) {
   if (!plane_.graph.is_bridge(peer(ingress).node)) Learn(ingress, frame->ethernet.source);
 
   const std::optional<Endpoint> edge = Locate(frame->ethernet.destination);

@@ -19,7 +19,7 @@ class L2Switch final : public Switch {
   L2Switch(const sc_core::sc_module_name& name, ControlPlane& plane, NodeId node);
 
  private:
-  void Forward(uint32_t ingress, net::FramePtr frame) override;
+  void Forward(uint32_t ingress, net::FramePtr&& frame) override;
   void Learn(uint32_t ingress, const net::MacAddress& source);
   // The bridge port behind which an address lies.
   std::optional<Endpoint> Locate(const net::MacAddress& address) const;

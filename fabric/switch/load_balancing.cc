@@ -5,28 +5,20 @@
 
 namespace weft::fabric {
 
-uint64_t Switch::PathHash(const net::Frame& frame) {
-  if (config_.load_balancing == LoadBalancing::kSpray) return random_.Next();
-  if (frame.encapsulation == net::Encapsulation::kRaw) {
-    return Mix(Mix(hash_salt_ ^ frame.ethernet.source.number()) ^
-               frame.ethernet.destination.number());
-  }
-  const net::IpHeader& ip = frame.ip;
-  const uint64_t ports = uint64_t{ip.source_port} << 48 | uint64_t{ip.destination_port} << 32;
-  return Mix(Mix(Mix(hash_salt_ ^ ip.source.low()) ^ ip.destination.low()) ^ ports ^ ip.flow_label);
+uint64_t Switch::HashOfAddresses(const net::EthernetHeader& ethernet) const {
+  return Mix(Mix(hash_salt_ ^ ethernet.source.number()) ^ ethernet.destination.number());
 }
 
 // Flows of a port with no carrier move at once, and others stay. Routes are updated later.
-std::optional<uint32_t> Switch::ChoosePort(Routes::Ports candidates, uint64_t hash,
+std::optional<uint32_t> Switch::ChooseByState(Routes::Ports candidates, uint64_t hash, uint32_t hashed,
                                            const net::Frame& frame) {
   const auto alive = [this](uint32_t port) { return ports_[port]->mac.carrier(); };
-  uint32_t first_choice = candidates[(hash >> 32) * candidates.size() >> 32];
+  uint32_t first_choice = hashed;
   if (config_.load_balancing == LoadBalancing::kAdaptive) {
     first_choice = ShortestQueue(candidates).value_or(first_choice);
   } else if (config_.load_balancing == LoadBalancing::kFlowlet && candidates.size() > 1) {
     first_choice = PortOfFlowlet(candidates, hash).value_or(first_choice);
   }
-  ports_[first_choice]->PrefetchEgress();
   if (alive(first_choice)) return first_choice;
   if (const auto living = static_cast<uint64_t>(std::ranges::count_if(candidates, alive))) {
     uint64_t skip = (hash & UINT32_MAX) % living;

@@ -5,7 +5,7 @@
 
 namespace weft::fabric {
 
-inline void Prefetch(const void* start, size_t cache_lines = 1) {
+inline void PrefetchLines(const void* start, size_t cache_lines = 1) {
   constexpr size_t kLineBytes = 64;
   for (size_t line = 0; line < cache_lines; ++line) {
     __builtin_prefetch(static_cast<const char*>(start) + line * kLineBytes);

@@ -6,7 +6,14 @@
 
 namespace weft::fabric {
 
-void Router::Forward(uint32_t ingress, net::FramePtr frame) {
+[[gnu::flatten]] void Router::Forward(uint32_t ingress, net::FramePtr&& frame) {
+  const NodeId last = frame->notes.last_switch;
+  if (last == 0 || last == node_ || frame->ethernet.destination != port(ingress).mac())
+    return Examine(ingress, std::move(frame));
+  Relay(std::move(frame), std::nullopt);
+}
+
+[[gnu::noinline, gnu::flatten]] void Router::Examine(uint32_t ingress, net::FramePtr&& frame) {
   if (!frame->is_rdma() && Answer(ingress, *frame)) return;
   const bool routable = frame->is_ip() && !frame->ip.destination.link_local() &&
                         !frame->ip.source.link_local() && !frame->ip.destination.multicast();
@@ -24,7 +31,7 @@ void Router::Forward(uint32_t ingress, net::FramePtr frame) {
   }
 }
 
-bool Router::Answer(uint32_t ingress, const net::Frame& frame) {
+[[gnu::noinline]] bool Router::Answer(uint32_t ingress, const net::Frame& frame) {
   const HostAddress* served = plane_.addresses.ServedBy({node_, ingress});
   if (served == nullptr || !served->gateway) return false;
   LearnFromArp(ingress, frame);
@@ -35,6 +42,7 @@ bool Router::Answer(uint32_t ingress, const net::Frame& frame) {
                                 frame);
   if (reply == nullptr) return false;
   reply->notes.ingress_port = kOwnFrame;
+  reply->notes.size = reply->size();
   Send(ingress, std::move(reply));
   return true;
 }
@@ -52,23 +60,24 @@ void Router::LearnFromArp(uint32_t ingress, const net::Frame& frame) {
   }
 }
 
-void Router::Route(net::FramePtr frame) {
+void Router::Route(net::FramePtr&& frame) {
   const Graph& graph = plane_.graph;
   const std::optional<uint32_t> host = plane_.addresses.FindHost(frame->ip.destination);
   if (!host || !graph.edge(*host)) {
     Drop(DropCause::kNoRoute, *frame);
     return;
   }
-  if (frame->ip.hop_limit <= 1) {
-    Drop(DropCause::kHopLimit, *frame);
-    return;
-  }
-
   const Endpoint edge = *graph.edge(*host);
-  std::optional<uint32_t> egress = edge.port;
+  frame->notes.last_switch = edge.node;
+  Relay(std::move(frame), edge.node == node_ ? std::optional(edge.port) : std::nullopt);
+}
+
+void Router::Relay(net::FramePtr&& frame, std::optional<uint32_t> egress) {
+  if (frame->ip.hop_limit <= 1) return Drop(DropCause::kHopLimit, *frame);
   uint64_t hash = 0;
-  if (edge.node != node_) {
-    const Routes::Ports ways = plane_.routes.NextPorts(Routes::Scope::kRouted, node_, edge.node);
+  if (!egress) {
+    const Routes::Ports ways =
+        plane_.routes.NextPorts(Routes::Scope::kRouted, node_, frame->notes.last_switch);
     if (ways.empty()) {
       Drop(DropCause::kNoRoute, *frame);
       return;
@@ -79,24 +88,27 @@ void Router::Route(net::FramePtr frame) {
   }
   --frame->ip.hop_limit;
   frame->ethernet.source = port(*egress).mac();
-  frame->ethernet.destination = NextHop(*egress, *host, hash);
+  const std::optional<net::MacAddress>& router = router_behind(*egress);
+  frame->ethernet.destination = router ? *router : NextHop(*egress, *frame, hash);
   Send(*egress, std::move(frame));
 }
 
-net::MacAddress Router::NextHop(uint32_t egress, uint32_t host, uint64_t hash) {
+[[gnu::noinline]] net::MacAddress Router::NextHop(uint32_t egress, const net::Frame& frame, uint64_t hash) {
   const Graph& graph = plane_.graph;
+  const NodeId last = frame.notes.last_switch;
   Endpoint next = peer(egress);
-  while (graph.is_bridge(next.node) && next.node != graph.wires(host)[0].peer.node) {
-    const Routes::Ports ways =
-        plane_.routes.NextPorts(Routes::Scope::kRouted, next.node, graph.wires(host)[0].peer.node);
+  while (graph.is_bridge(next.node) && next.node != last) {
+    const Routes::Ports ways = plane_.routes.NextPorts(Routes::Scope::kRouted, next.node, last);
     next = graph.wires(next.node)[ways[hash % ways.size()]].peer;
   }
   if (graph.is_router(next.node)) return AddressPlan::MacOf(next);
+  const NodeId host =
+      graph.is_host(next.node) ? next.node : plane_.addresses.FindHost(frame.ip.destination).value();
   const auto changed = plane_.neighbours.find(host);
   return changed == plane_.neighbours.end() ? AddressPlan::MacOf({host, 0}) : changed->second;
 }
 
-bool Router::IsOnOtherSegment(uint32_t ingress, const net::IpAddress& address) const {
+[[gnu::noinline]] bool Router::IsOnOtherSegment(uint32_t ingress, const net::IpAddress& address) const {
   const std::optional<uint32_t> host = plane_.addresses.FindHost(address);
   return host && !plane_.graph.wires(*host).empty() &&
          plane_.addresses.SegmentOf({*host, 0}) != plane_.addresses.SegmentOf({node_, ingress});

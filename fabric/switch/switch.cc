@@ -1,9 +1,8 @@
 #include "fabric/switch/switch.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
-
-#include "fabric/switch/prefetch.h"
 
 namespace weft::fabric {
 namespace {
@@ -29,21 +28,10 @@ Switch::PauseTimers::PauseTimers(Switch& owner, uint32_t port)
                [&owner, port] { owner.plane_.long_pauses.Tell(kCommonShard, {owner.node_, port}); }) {}
 
 Switch::SwitchPort::SwitchPort(Switch& owner, uint32_t index)
-    : mac(owner.plane_.simulation, owner, index, AddressPlan::MacOf({owner.node_, index})) {
-  const Graph& graph = owner.plane_.graph;
-  const LinkConfig& link = graph.topology().links[owner.wires_[index].link].config;
-  const NodeId peer = owner.peer(index).node;
-  const SwitchConfig& config = owner.config_;
-  const Time pipelines =
-      config.latency + (graph.is_host(peer) ? Time() : graph.config(peer).latency);
-  mtu = link.mtu.value_or(config.mtu);
-  headroom =
-      config.pfc.headroom ? config.pfc.headroom->count() : HeadroomNeeded(link, pipelines, mtu);
-}
-
-void Switch::SwitchPort::PrefetchEgress() const {
-  Prefetch(&mac, 4);
-  Prefetch(&mtu, 2);
+    : mac(owner.plane_.simulation, owner, index, AddressPlan::MacOf({owner.node_, index}),
+          net::Port::Role::kSwitch) {
+  if (owner.plane_.graph.is_router(owner.peer(index).node))
+    router_behind = AddressPlan::MacOf(owner.peer(index));
 }
 
 Switch::Switch(const sc_core::sc_module_name& name, ControlPlane& plane, NodeId node)
@@ -55,9 +43,23 @@ Switch::Switch(const sc_core::sc_module_name& name, ControlPlane& plane, NodeId 
       buffer_(config_),
       random_(plane.simulation.RandomStream(plane.graph.name(node))),
       hash_salt_(random_.Next()),
+      watches_queues_(config_.load_balancing == LoadBalancing::kAdaptive ||
+                      config_.load_balancing == LoadBalancing::kFlowlet),
+      ports_without_carrier_(static_cast<uint32_t>(wires_.size())),
+      accounts_(wires_.size() * std::bit_width(config_.pfc.priorities)),
       ports_(wires_.size()) {
+  const Graph& graph = plane.graph;
+  for (const Graph::Wire& wire : wires_) {
+    const LinkConfig& link = graph.topology().links[wire.link].config;
+    const NodeId peer = wire.peer.node;
+    const Time pipelines =
+        config_.latency + (graph.is_host(peer) ? Time() : graph.config(peer).latency);
+    const uint32_t mtu = link.mtu.value_or(config_.mtu);
+    limits_.push_back({mtu, config_.pfc.headroom ? config_.pfc.headroom->count()
+                                                    : HeadroomNeeded(link, pipelines, mtu)});
+  }
   for (uint32_t index = 0; index < wires_.size(); ++index) ports_[index].emplace(*this, index);
-  plane.switches[node - plane.graph.hosts()] = this;
+  plane.switches[node - graph.hosts()] = this;
 }
 
 SwitchCounters Switch::counters() const {
@@ -73,44 +75,42 @@ SwitchCounters Switch::counters() const {
 
 // The way in.
 
-void Switch::Receive(net::Port& port, net::FramePtr frame) {
-  const SwitchPort& ingress = *ports_[port.index()];
-  Prefetch(&ingress.mtu);
-  Prefetch(&ingress.accounts);
+[[gnu::flatten]] void Switch::Receive(net::Port& port, net::FramePtr frame) {
   Count(Counter::kReceivedPackets);
   frame->notes.ingress_port = port.index();
   if (Fits(port.index(), *frame)) Forward(port.index(), std::move(frame));
 }
 
 bool Switch::Fits(uint32_t port, const net::Frame& frame) {
-  const uint32_t mtu = ports_[port]->mtu;
-  if (frame.network_size() <= mtu) return true;
+  const uint32_t mtu = limits_[port].mtu;
+  if (frame.notes.size <= mtu || frame.network_size() <= mtu) return true;
   Drop(DropCause::kTooLarge, frame, port, mtu);
   return false;
 }
 
-void Switch::Send(uint32_t egress, net::FramePtr frame) {
+[[gnu::flatten]] void Switch::Send(uint32_t egress, net::FramePtr&& frame) {
   SwitchPort& port = *ports_[egress];
-  if (!port.mac.carrier()) {
-    DropAtDeadPort(egress, *frame);
-    return;
-  }
+  if (!port.mac.carrier()) return DropAtDeadPort(egress, *frame);
   frame->notes.priority = Classify(*frame);
   if (config_.trimming) TrimIfFull(port, *frame);
   const uint8_t priority = frame->notes.priority;
-  if (Has(port.stalled, priority)) {
-    Drop(DropCause::kWatchdog, *frame);
-    return;
-  }
-  const uint32_t bytes = frame->size();
+  if (Has(port.stalled, priority)) return Drop(DropCause::kWatchdog, *frame);
+  const uint32_t bytes = frame->notes.size;
   if (!Fits(egress, *frame) || !Admit(egress, *frame, bytes)) return;
   peak_buffer_ = std::max(peak_buffer_, buffer_.used());
   const uint32_t account = Lossless(*frame) ? frame->notes.ingress_port : kOwnFrame;
-  port.queues.Push(priority, {std::move(frame), bytes, account});
-  port.mac.Kick();
+  // The queue of an idle port would give the frame straight back, unless its leaving sends a pause.
+  if (port.queues.waiting() != 0 || port.stalled != 0 || !port.mac.idle() || account == egress) {
+    port.queues.Push(priority, {std::move(frame), bytes, account});
+    return port.mac.Kick();
+  }
+  port.queues.Pass(bytes);
+  Release(account, priority, bytes);
+  Depart(port, *frame, /*behind=*/0);
+  port.mac.SendAtOnce(std::move(frame));
 }
 
-void Switch::TrimIfFull(const SwitchPort& port, net::Frame& frame) {
+[[gnu::noinline]] void Switch::TrimIfFull(const SwitchPort& port, net::Frame& frame) {
   if (!frame.feedback || !frame.feedback->selective || !frame.is_ip() ||
       frame.payload.size() == 0 || frame.flipped_bit || Lossless(frame) ||
       buffer_.AdmitsLossy(port.queues.bytes(frame.notes.priority), frame.size())) {
@@ -120,6 +120,7 @@ void Switch::TrimIfFull(const SwitchPort& port, net::Frame& frame) {
   frame.feedback->trimmed = true;
   frame.Expedite();
   frame.notes.priority = Classify(frame);
+  frame.notes.size = frame.size();
   Count(Counter::kTrimmedPackets);
 }
 
@@ -141,26 +142,26 @@ bool Switch::Admit(uint32_t egress, const net::Frame& frame, uint32_t bytes) {
     return false;
   }
   const uint32_t ingress = frame.notes.ingress_port;
-  SwitchPort& port = *ports_[ingress];
-  SharedBuffer::Account& account = port.accounts[priority];
+  const uint64_t headroom = limits_[ingress].headroom;
+  SharedBuffer::Account& account = AccountOf(ingress, priority);
   const bool was_pausing = account.pausing;
-  if (!buffer_.TakeLossless(account, port.headroom, bytes)) {
-    Drop(DropCause::kHeadroomFull, frame, ingress, port.headroom);
+  if (!buffer_.TakeLossless(account, headroom, bytes)) {
+    Drop(DropCause::kHeadroomFull, frame, ingress, headroom);
     return false;
   }
-  if (account.pausing != was_pausing) UpdatePause(port, priority);
+  if (account.pausing != was_pausing) UpdatePause(*ports_[ingress], priority);
   return true;
 }
 
 // Drops.
 
-void Switch::Drop(DropCause cause, const net::Frame& frame, uint32_t port, uint64_t limit) {
+[[gnu::noinline]] void Switch::Drop(DropCause cause, const net::Frame& frame, uint32_t port, uint64_t limit) {
   Count(Counter::kDroppedPackets);
   Count(CounterOf(cause));
   plane_.simulation.Emit(AtSwitch{plane_, node_}, FrameDropped{cause, frame, port, limit});
 }
 
-void Switch::DropAtDeadPort(uint32_t egress, const net::Frame& frame) {
+[[gnu::noinline]] void Switch::DropAtDeadPort(uint32_t egress, const net::Frame& frame) {
   Count(Counter::kDroppedPackets);
   Count(CounterOf(DropCause::kLinkDown));
   plane_.simulation.Emit(LinkDown{plane_.graph.topology().links[wires_[egress].link], frame});
@@ -168,7 +169,7 @@ void Switch::DropAtDeadPort(uint32_t egress, const net::Frame& frame) {
 
 // The way out.
 
-net::FramePtr Switch::NextFrame(net::Port& mac, net::PriorityMask allowed) {
+[[gnu::flatten]] net::FramePtr Switch::NextFrame(net::Port& mac, net::PriorityMask allowed) {
   SwitchPort& port = *ports_[mac.index()];
   const net::PriorityMask ready = port.queues.waiting() & allowed;
   if (const net::PriorityMask held = port.queues.waiting() & ~allowed; held != port.held)
@@ -177,36 +178,38 @@ net::FramePtr Switch::NextFrame(net::Port& mac, net::PriorityMask allowed) {
   if (ready == 0) return nullptr;
 
   const uint8_t priority = port.queues.Choose(ready, config_.strict_priorities);
-  const uint64_t queued = port.queues.bytes(priority);
   net::FramePtr frame = Dequeue(port, priority);
-  const uint64_t behind = port.queues.bytes(priority);
-  const auto bytes = static_cast<uint32_t>(queued - behind);
-  if (!Has(config_.strict_priorities, priority)) port.queues.Charge(priority, bytes);
-  MarkIfCongested(port, *frame, behind);
-  if (frame->feedback && frame->feedback->wants_telemetry)
-    AddTelemetry(port, *frame->feedback, behind);
-  Count(Counter::kSentPackets);
-  counters_.Add(Counter::kSentBytes, bytes);
+  Depart(port, *frame, port.queues.bytes(priority));
   if ((port.queues.waiting() & allowed) != 0) mac.Kick();
   return frame;
 }
 
 net::FramePtr Switch::Dequeue(SwitchPort& port, uint8_t priority) {
-  auto [frame, bytes, charged] = port.queues.Pop(priority);
-  Prefetch(frame.get(), 2);
-  if (charged != kOwnFrame) {
-    SwitchPort& ingress = *ports_[charged];
-    SharedBuffer::Account& account = ingress.accounts[priority];
-    const bool was_pausing = account.pausing;
-    buffer_.ReturnLossless(account, bytes);
-    if (account.pausing != was_pausing) UpdatePause(ingress, priority);
-  } else {
-    buffer_.ReturnLossy(bytes);
-  }
+  auto [frame, bytes, account] = port.queues.Pop(priority);
+  Release(account, priority, bytes);
   return std::move(frame);
 }
 
-void Switch::AddTelemetry(const SwitchPort& port, net::Feedback& feedback, uint64_t queued) const {
+void Switch::Release(uint32_t account, uint8_t priority, uint32_t bytes) {
+  if (account == kOwnFrame) return buffer_.ReturnLossy(bytes);
+  SharedBuffer::Account& held = AccountOf(account, priority);
+  const bool was_pausing = held.pausing;
+  buffer_.ReturnLossless(held, bytes);
+  if (held.pausing != was_pausing) UpdatePause(*ports_[account], priority);
+}
+
+void Switch::Depart(SwitchPort& port, net::Frame& frame, uint64_t behind) {
+  const net::FrameNotes& notes = frame.notes;
+  if (!Has(config_.strict_priorities, notes.priority)) port.queues.Charge(notes.priority, notes.size);
+  Count(Counter::kSentPackets);
+  counters_.Add(Counter::kSentBytes, notes.size);
+  if (behind != 0) MarkIfCongested(port, frame, behind);
+  if (!frame.feedback || !frame.feedback->wants_telemetry) return;
+  AddTelemetry(port, *frame.feedback, behind);
+  frame.notes.size = frame.size();
+}
+
+[[gnu::noinline]] void Switch::AddTelemetry(const SwitchPort& port, net::Feedback& feedback, uint64_t queued) const {
   using net::HopRecord;
   if (feedback.hops.size() == net::Feedback::kMaxHops) return;
   const net::PortStatistics& sent = port.mac.statistics();
@@ -250,6 +253,7 @@ void Switch::Flush(SwitchPort& port, net::PriorityMask priorities, DropCause cau
 
 void Switch::OnCarrierChange(net::Port& mac) {
   SwitchPort& port = *ports_[mac.index()];
+  ports_without_carrier_ += mac.carrier() ? -1 : 1;
   if (mac.carrier()) {
     RefreshPauses(port);
   } else {
@@ -265,9 +269,9 @@ Switch::PauseTimers& Switch::TimersOf(SwitchPort& port) {
 }
 
 // A pause is always the longest, and is renewed half-way through until it is called off.
-void Switch::UpdatePause(SwitchPort& port, uint8_t priority) {
+[[gnu::noinline]] void Switch::UpdatePause(SwitchPort& port, uint8_t priority) {
   if (!port.mac.carrier()) return;
-  const bool pausing = port.accounts[priority].pausing;
+  const bool pausing = AccountOf(port.mac.index(), priority).pausing;
   port.mac.SendPause(priority, pausing ? net::Port::kLongestPause : 0);
   if (pausing) {
     TimersOf(port).refresh.NoLaterThan(plane_.simulation.now() +
@@ -277,7 +281,8 @@ void Switch::UpdatePause(SwitchPort& port, uint8_t priority) {
 
 void Switch::RefreshPauses(SwitchPort& port) {
   for (uint8_t priority = 0; priority < net::kPriorities; ++priority) {
-    if (port.accounts[priority].pausing) UpdatePause(port, priority);
+    if (Has(config_.pfc.priorities, priority) && AccountOf(port.mac.index(), priority).pausing)
+ UpdatePause(port, priority);
   }
 }
 

@@ -35,8 +35,8 @@ class DueShards {
     next_ = std::min(next_, when);
   }
 
-  // Calls `run` for each shard that is due by `last`, in order. That returns its next time.
-  void Visit(uint64_t last, const auto& run) { next_ = Visit(levels_.size() - 1, 0, last, run); }
+  // Calls `take` for each shard that is due by `last`, in order, and forgets its time.
+  void Take(uint64_t last, const auto& take) { next_ = Take(levels_.size() - 1, 0, last, take); }
 
  private:
   static constexpr size_t kWays = 8;
@@ -46,12 +46,13 @@ class DueShards {
   };
 
   // NOLINTNEXTLINE(misc-no-recursion)
-  uint64_t Visit(size_t level, size_t group, uint64_t last, const auto& run) {
+  uint64_t Take(size_t level, size_t group, uint64_t last, const auto& take) {
     std::array<uint64_t, kWays>& times = levels_[level][group].times;
     for (size_t way = 0; way < kWays; ++way) {
       if (times[way] > last) continue;
       const size_t below = group * kWays + way;
-      times[way] = level == 0 ? run(below) : Visit(level - 1, below, last, run);
+      if (level == 0) take(below);
+      times[way] = level == 0 ? kNever : Take(level - 1, below, last, take);
     }
     return std::ranges::min(times);
   }

@@ -21,6 +21,8 @@ class MessageHandler {
 
   // A message is an item on the heap, which it owns, and a tag of 48 bits.
   virtual void Deliver(void* item, uint64_t tag) = 0;
+  // Shortly before that: a chance to load what it will touch into the cache.
+  virtual void Prefetch(const void* /*item*/, uint64_t /*tag*/) const {}
   virtual void Pack(const void* item, Packer& packer) const = 0;
   virtual void* Unpack(Unpacker& unpacker) const = 0;
 

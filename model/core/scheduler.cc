@@ -1,6 +1,7 @@
 #include "model/core/scheduler.h"
 
 #include <algorithm>
+#include <ranges>
 #include <stdexcept>
 #include <utility>
 
@@ -9,6 +10,12 @@ namespace {
 
 // The bits of Calendar::order below the shard's number.
 constexpr int kCountBits = 44;
+constexpr size_t kShardsInCache = 32;
+constexpr size_t kMaxPrefetched = 64;
+
+[[noreturn, gnu::noinline]] void RefuseCoupling() {
+  throw std::logic_error("one shard has acted on another within a window");
+}
 
 }  // namespace
 
@@ -17,7 +24,7 @@ Timer::Timer(Simulation& simulation, std::function<void()> callback)
       calendar_(scheduler_.current()),
       callback_(std::move(callback)) {}
 
-void Timer::At(const Time& when) { scheduler_.Arm(*this, when); }
+[[gnu::flatten]] void Timer::At(const Time& when) { scheduler_.Arm(*this, when); }
 
 void Timer::After(const Time& delay) { At(scheduler_.now() + delay); }
 
@@ -28,7 +35,7 @@ MessageHandler::MessageHandler(Simulation& simulation, void (*destroy)(void* ite
 
 MessageHandler::~MessageHandler() { simulation_.scheduler_->Unregister(number_); }
 
-void MessageHandler::Post(ShardId to, const Time& when, void* item, uint64_t tag) const {
+[[gnu::flatten]] void MessageHandler::Post(ShardId to, const Time& when, void* item, uint64_t tag) const {
   simulation_.scheduler_->Post(to, {when.value(), 0, item, tag, number_});
 }
 
@@ -40,6 +47,7 @@ Scheduler::Scheduler(const Time*& now, const Division& division, Ranks& ranks,
       due_(calendars_.size()),
       window_(division.window.value()),
       ranks_(ranks),
+      rank_(ranks.rank()),
       outboxes_(ranks.size()),
       wake_(std::move(wake)) {
   for (uint32_t shard = 0; shard < calendars_.size(); ++shard) {
@@ -69,19 +77,20 @@ void Scheduler::Unregister(uint16_t handler) {
   handlers_[handler] = nullptr;
 }
 
+[[gnu::noinline]] void Scheduler::Wake(uint64_t when) { wake_(Picoseconds(when)); }
+
 inline void Scheduler::NoteDue(const Calendar& calendar, uint64_t when) {
   if (&calendar == &coordinator()) {
-    if (!divided()) wake_(Picoseconds(when));
+    if (!divided()) Wake(when);
     return;
   }
-  if (when < closed_until_) [[unlikely]]
-    throw std::logic_error("one shard has acted on another within a window");
+  if (when < closed_until_) RefuseCoupling();
   if (&calendar != &common()) due_.Lower(calendar.shard, when);
 }
 
 inline void Scheduler::Arm(Timer& timer, const Time& when) {
   Calendar& calendar = timer.calendar_;
-  timer.when_ = std::max(when, now());
+  timer.when_ = Later(when, now());
   const Calendar::ArmedTimer entry{timer.when_.value(), calendar.order++, &timer};
   timer.armed() ? calendar.timers.Replace(timer.slot_, entry) : calendar.timers.Add(entry);
   if (&calendar != firing_) NoteDue(calendar, entry.when);
@@ -90,7 +99,7 @@ inline void Scheduler::Arm(Timer& timer, const Time& when) {
 inline void Scheduler::Post(ShardId to, Calendar::Message message) {
   Calendar& calendar = calendars_[static_cast<size_t>(to)];
   message.order = current_->order++;
-  if (calendar.rank != ranks_.rank()) {
+  if (calendar.rank != rank_) {
     SendAway(calendar, message);
     if (&calendar != &common()) return handlers_[message.handler]->destroy_(message.item);
   }
@@ -111,7 +120,7 @@ inline void Scheduler::Post(ShardId to, Calendar::Message message) {
   first = std::min(first, message.when);
 }
 
-void Scheduler::Fire(Calendar& calendar, const uint64_t& last) {
+[[gnu::flatten]] void Scheduler::Fire(Calendar& calendar, const uint64_t& last) {
   Calendar* const outer = std::exchange(current_, &calendar);
   firing_ = &calendar;
   while (true) {
@@ -177,6 +186,37 @@ Scheduler::Due Scheduler::Synchronise() {
 
 uint64_t Scheduler::NextEvent() { return divided() ? Synchronise().first() : common().next(); }
 
+// In a large fabric a shard's state has left the cache by its next turn. So it is fetched in stages,
+// while the shards before it run.
+void Scheduler::RunWindow(uint64_t last) {
+  turns_.clear();
+  due_.Take(last, [this](size_t shard) { turns_.push_back(&calendars_[shard]); });
+  const bool large = turns_.size() > kShardsInCache;
+  for (size_t turn = 0; turn < turns_.size(); ++turn) {
+    if (large && turn + 3 < turns_.size()) {
+      __builtin_prefetch(turns_[turn + 3]);
+      __builtin_prefetch(turns_[turn + 2]->timers.entries().data());
+      __builtin_prefetch(turns_[turn + 2]->messages.entries().data());
+      Prefetch(*turns_[turn + 1], last);
+    }
+    Calendar& calendar = *turns_[turn];
+    Fire(calendar, last);
+    due_.Lower(calendar.shard, calendar.next());
+  }
+}
+
+void Scheduler::Prefetch(const Calendar& calendar, uint64_t last) const {
+  for (const Calendar::Message& message : calendar.messages.entries() | std::views::take(kMaxPrefetched)) {
+    if (message.when <= last) handlers_[message.handler]->Prefetch(message.item, message.tag);
+  }
+  for (const Calendar::ArmedTimer& armed : calendar.timers.entries() | std::views::take(kMaxPrefetched)) {
+    if (armed.when > last) continue;
+    // What a timer acts on mostly lies beside it.
+    for (const int offset : {-128, -64, 0, 64, 128})
+      __builtin_prefetch(reinterpret_cast<const char*>(armed.timer) + offset);
+  }
+}
+
 void Scheduler::RunWindows(const Time& limit) {
   last_ = std::max(limit, clock_).value();
   // The nodes have run until just before this.
@@ -196,10 +236,7 @@ void Scheduler::RunWindows(const Time& limit) {
       end = last + 1;
       closed_until_ = window_ == 0 ? 0 : end;
       ++statistics_.windows;
-      due_.Visit(last, [this, last](size_t shard) {
-        Fire(calendars_[shard], last);
-        return calendars_[shard].next();
-      });
+      RunWindow(last);
     }
     closed_until_ = 0;
   }

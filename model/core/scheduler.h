@@ -62,6 +62,9 @@ class Scheduler {
 
   // `last` may change meanwhile.
   void Fire(Calendar& calendar, const uint64_t& last);
+  void RunWindow(uint64_t last);
+  void Prefetch(const Calendar& calendar, uint64_t last) const;
+  void Wake(uint64_t when);
   // For a calendar that is not the one that is firing.
   void NoteDue(const Calendar& calendar, uint64_t when);
   void SendAway(const Calendar& to, const Calendar::Message& message);
@@ -75,12 +78,14 @@ class Scheduler {
   Calendar* firing_ = nullptr;
   std::vector<MessageHandler*> handlers_;
   DueShards due_;
+  std::vector<Calendar*> turns_;  // Of this window.
   // The last instant of this run.
   uint64_t last_ = 0;
   const uint64_t window_;
   // While the shards of a window take turns: its end, before which none may act on another.
   uint64_t closed_until_ = 0;
   Ranks& ranks_;
+  const uint32_t rank_;
   // By rank, and when the first of them is due.
   std::vector<std::string> outboxes_;
   Due sent_;

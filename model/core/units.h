@@ -20,6 +20,10 @@ inline Time Picoseconds(uint64_t count) {
   std::memcpy(static_cast<void*>(&time), &count, sizeof count);
   return time;
 }
+// As std::max(), whose reference keeps both out of registers.
+inline Time Later(const Time& one, const Time& other) {
+  return Picoseconds(one.value() > other.value() ? one.value() : other.value());
+}
 inline Time Nanoseconds(double count) { return {count, sc_core::SC_NS}; }
 inline Time Microseconds(double count) { return {count, sc_core::SC_US}; }
 inline Time Milliseconds(double count) { return {count, sc_core::SC_MS}; }
@@ -55,8 +59,9 @@ class Rate {
 
   // How long `bytes` take at this rate, rounded up. The rate must not be zero.
   Time TimeFor(uint64_t bytes) const {
-    const double exact = static_cast<double>(bytes) * 8e12 / bits_per_second_;
-    const auto whole = static_cast<uint64_t>(exact);
+    // Signed numbers convert in one instruction.
+    const double exact = static_cast<double>(static_cast<int64_t>(bytes)) * 8e12 / bits_per_second_;
+    const auto whole = static_cast<int64_t>(exact < 0x1p63 ? exact : 0x1p62);
     return Picoseconds(whole + (static_cast<double>(whole) < exact ? 1 : 0));
   }
 

@@ -94,6 +94,11 @@ struct FrameNotes {
   uint32_t departure = 0;
   // Where it entered that switch.
   uint32_t ingress_port = 0;
+
+  // So that not every hop works them out: its size(), and the switch of its destination once a
+  // router has looked that up. The port of an adapter sets the first, and clears the second.
+  uint32_t size = 0;
+  uint32_t last_switch = 0;
 };
 
 struct Frame final {
@@ -105,7 +110,7 @@ struct Frame final {
   std::optional<uint32_t> flipped_bit;
   FrameNotes notes;
   IpHeader ip;
-  // Last, since switches read only its opcode.
+  // Last, since switches do not read it.
   TransportHeaders transport;
 
   // Whether it has transport headers.
@@ -131,8 +136,9 @@ struct Frame final {
     return kEthernetHeaderBytes + (ethernet.vlan ? kVlanTagBytes : 0) + network_size();
   }
   // What it occupies of a link.
-  uint32_t wire_size() const {
-    return std::max(size(), kShortestFrameBytes) + kFcsBytes + kPreambleAndGapBytes;
+  uint32_t wire_size() const { return WireSize(size()); }
+  static uint32_t WireSize(uint32_t size) {
+    return std::max(size, kShortestFrameBytes) + kFcsBytes + kPreambleAndGapBytes;
   }
 
   // Gives it the class that cards use for CNPs, which keeps it out of the congested queue.

@@ -7,11 +7,12 @@
 
 namespace weft::net {
 
-Port::Port(Simulation& simulation, Owner& owner, uint32_t index, MacAddress mac)
+Port::Port(Simulation& simulation, Owner& owner, uint32_t index, MacAddress mac, Role role)
     : simulation_(simulation),
       owner_(owner),
       index_(index),
       mac_(mac),
+      role_(role),
       wire_free_(simulation, [this] { Transmit(); }) {}
 
 void Port::Plug(Medium& medium, Rate rate) {
@@ -29,50 +30,33 @@ void Port::SetCarrier(bool up) {
   Kick();
 }
 
-void Port::Kick() {
-  wanted_ = true;
-  if (asking_ || !plugged()) return;
-  if (simulation_.now() < busy_until_) {
-    wire_free_.NoLaterThan(busy_until_);
-  } else {
-    Transmit();
+inline void Port::AskAndSend(PriorityMask allowed) {
+  wanted_ = false;
+  asking_ = true;
+  FramePtr frame = owner_.NextFrame(*this, allowed);
+  asking_ = false;
+  if (frame == nullptr) return;
+  if (role_ == Role::kAdapter) {
+    frame->notes.size = frame->size();
+    frame->notes.last_switch = 0;
   }
+  Send(std::move(frame));
 }
 
-void Port::Transmit() {
-  if (simulation_.now() < busy_until_) {
-    wire_free_.At(busy_until_);
-    return;
-  }
-  FramePtr frame;
+[[gnu::flatten]] void Port::Transmit() {
+  if (simulation_.now() < busy_until_) return wire_free_.At(busy_until_);
+  if ((pauses_to_send_ | pauses_received_) != 0) return TransmitAmidPauses();
+  AskAndSend(kAllPriorities);
+}
+
+[[gnu::noinline]] void Port::TransmitAmidPauses() {
   if (pauses_to_send_ != 0) {
-    frame = TakePauseFrame();
+    Send(TakePauseFrame());
   } else {
     pauses_received_ = paused();
-    wanted_ = false;
-    asking_ = true;
-    frame = owner_.NextFrame(*this, static_cast<PriorityMask>(~pauses_received_));
-    asking_ = false;
-  }
-  if (frame != nullptr) {
-    busy_until_ = simulation_.now() + rate_.TimeFor(frame->wire_size());
-    ++statistics_.tx_packets;
-    statistics_.tx_bytes += frame->size() + kFcsBytes;
-    if (wanted_ || pauses_to_send_ != 0) wire_free_.At(busy_until_);
-    medium_->Carry(std::move(frame), busy_until_);
+    AskAndSend(static_cast<PriorityMask>(~pauses_received_));
   }
   WakeWhenAPauseEnds();
-}
-
-void Port::Deliver(FramePtr frame) {
-  ++statistics_.rx_packets;
-  statistics_.rx_bytes += frame->size() + kFcsBytes;
-  if (frame->ethernet.type != EtherType::kMacControl) {
-    arrivals_.Emit(*frame);
-    owner_.Receive(*this, std::move(frame));
-  } else if (!frame->flipped_bit) {
-    ObeyPause(frame->payload.bytes());
-  }
 }
 
 void Port::SendPause(uint8_t priority, uint16_t quanta) {
@@ -113,11 +97,13 @@ FramePtr Port::TakePauseFrame() {
                      .source = mac_,
                      .type = EtherType::kMacControl};
   frame->payload = Payload::Copy(control);
+  frame->notes.size = frame->size();
   return frame;
 }
 
-void Port::ObeyPause(ByteView control) {
-  if (Get(control, PauseLayout::kOpcode) != PauseLayout::kPriorityPause) return;
+void Port::ObeyPause(const Frame& frame) {
+  const ByteView control = frame.payload.bytes();
+  if (frame.flipped_bit || Get(control, PauseLayout::kOpcode) != PauseLayout::kPriorityPause) return;
   ++statistics_.rx_pause_frames;
   const Time so_far = paused_time();
   const auto enabled = Get<PriorityMask>(control, PauseLayout::kEnabled);

@@ -46,19 +46,39 @@ class Port {
    public:
     virtual ~Medium() = default;
     // The first bit of `frame` leaves now, and the last at `finish`.
-    virtual void Carry(FramePtr frame, const Time& finish) = 0;
+    virtual void Carry(FramePtr&& frame, const Time& finish) = 0;
   };
 
   static constexpr uint16_t kLongestPause = 0xffff;
 
+  enum class Role : uint8_t {
+    kAdapter,
+    kSwitch,  // It keeps FrameNotes::size true of the frames that it sends.
+  };
+
   // `index` is the owner's own number for the port.
-  Port(Simulation& simulation, Owner& owner, uint32_t index, MacAddress mac);
+  Port(Simulation& simulation, Owner& owner, uint32_t index, MacAddress mac,
+       Role role = Role::kAdapter);
 
   // For the owner.
 
   // The owner has a frame. Without a carrier frames are still taken, and the medium loses them; a
   // port with nothing plugged in takes none.
-  void Kick();
+  void Kick() {
+    wanted_ = true;
+    if (asking_ || !plugged()) return;
+    simulation_.now() < busy_until_ ? wire_free_.NoLaterThan(busy_until_) : Transmit();
+  }
+  // Whether a kick would make it ask at once, for any priority.
+  bool idle() const {
+    return busy_until_ <= simulation_.now() && (pauses_to_send_ | pauses_received_) == 0 && !asking_ &&
+           plugged();
+  }
+  // If it is idle, and the owner has no other frame: what a kick and NextFrame() would come to.
+  void SendAtOnce(FramePtr&& frame) {
+    wanted_ = false;
+    Send(std::move(frame));
+  }
   // Asks the peer to hold `priority` for `quanta` of 512 bit times, or with zero to resume. The
   // pause frame goes ahead of all others.
   void SendPause(uint8_t priority, uint16_t quanta);
@@ -72,7 +92,14 @@ class Port {
   void Plug(Medium& medium, Rate rate);
   void SetRate(Rate rate) { rate_ = rate; }
   void SetCarrier(bool up);
-  void Deliver(FramePtr frame);
+  void Deliver(FramePtr frame) {
+    ++statistics_.rx_packets;
+    statistics_.rx_bytes += (role_ == Role::kSwitch ? frame->notes.size : frame->size()) + kFcsBytes;
+    if (frame->ethernet.type == EtherType::kMacControl) [[unlikely]]
+      return ObeyPause(*frame);
+    arrivals_.Emit(*frame);
+    owner_.Receive(*this, std::move(frame));
+  }
 
   // Each frame that reaches the owner.
   TraceSource<Frame>& arrivals() { return arrivals_; }
@@ -90,8 +117,18 @@ class Port {
 
  private:
   void Transmit();
+  void AskAndSend(PriorityMask allowed);
+  void Send(FramePtr&& frame) {
+    const uint32_t size = frame->notes.size;
+    busy_until_ = simulation_.now() + rate_.TimeFor(Frame::WireSize(size));
+    ++statistics_.tx_packets;
+    statistics_.tx_bytes += size + kFcsBytes;
+    if (wanted_ || pauses_to_send_ != 0) wire_free_.At(busy_until_);
+    medium_->Carry(std::move(frame), busy_until_);
+  }
+  void TransmitAmidPauses();
   FramePtr TakePauseFrame();
-  void ObeyPause(ByteView control);
+  void ObeyPause(const Frame& frame);
   void WakeWhenAPauseEnds();
 
   // What every frame touches lies together: first for arrivals, and then for departures.
@@ -102,6 +139,7 @@ class Port {
   Medium* medium_ = nullptr;
   uint32_t index_;
   MacAddress mac_;
+  Role role_;
   bool carrier_ = false;
   bool asking_ = false;  // Inside Owner::NextFrame().
   bool wanted_ = false;  // The owner has kicked since it was last asked.

@@ -200,6 +200,8 @@ struct TransportHeaders {
   QpNumber source_qp{};
   // XRCETH
   uint32_t xrc_srq = 0;
+  // ImmDt or IETH
+  uint32_t immediate = 0;
   // RETH and AtomicETH
   uint64_t address = 0;
   uint32_t rkey = 0;
@@ -210,8 +212,6 @@ struct TransportHeaders {
   Syndrome syndrome;
   uint32_t msn = 0;
   uint64_t original = 0;
-  // ImmDt or IETH
-  uint32_t immediate = 0;
   SrdHeader srd;
   DcHeader dc;
 };

@@ -137,8 +137,15 @@ bool Dma::Post(const DmaAccess& access, Posted write) {
 
 bool Dma::WritePayload(DmaAddress address, Payload data, WriterId writer) {
   const DmaAccess access{address, data.size(), /*write=*/true, /*payload=*/true};
+  const auto start = static_cast<uint64_t>(address);
+  if (const MemoryWindow& window = WindowAt(start);
+      window.unwatched && access.size != 0 && Within(window, start, access.size) == access.size) {
+    if (!Permitted(access)) return false;
+    link_.WriteToHost(access.size);
+    return true;
+  }
   return Post(access,
-              {Posted::Kind::kData, writer, static_cast<uint64_t>(address), std::move(data)});
+              {Posted::Kind::kData, writer, start, std::move(data)});
 }
 
 bool Dma::Write(DmaAddress address, ByteView bytes) {

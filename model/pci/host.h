@@ -26,6 +26,8 @@ struct MemoryWindow {
   uint64_t last = UINT64_MAX;
   uint8_t* data = nullptr;
   bool writable = true;
+  // Of a blank one: nobody waits for writes there, so they only take their time on the link.
+  bool unwatched = false;
 };
 
 class Host {

@@ -22,6 +22,7 @@ Link::Link(Simulation& simulation, const LinkConfig& config, uint64_t seed)
       config_(config),
       rate_(Gbps(config.rate().gbps() * config.efficiency)),
       request_time_(TimeForPackets(0)),
+      read_time_(TimeForPackets(static_cast<uint32_t>(config.max_read_request.count()))),
       stalls_(config.stall_interval, config.stall, seed),
       tag_free_(config.outstanding_reads) {}
 
@@ -36,20 +37,22 @@ Time Link::WriteToHost(uint32_t bytes) {
 
 Time Link::ReadFromHost(uint32_t bytes) {
   const auto most = static_cast<uint32_t>(config_.max_read_request.count());
-  const Time whole_request = TimeForPackets(std::min(bytes, most));
-  booked_->upstream = std::max(booked_->upstream, simulation_.now());
-  Time arrival = simulation_.now();
+  auto tag = tag_free_.begin() + static_cast<ptrdiff_t>(next_tag_);
+  const Time to_memory = config_.latency + config_.memory_latency;
+  Time upstream = std::max(booked_->upstream, simulation_.now());
+  Time completions = booked_->completions;
   for (uint32_t done = 0; done < bytes; done += most) {
     // A request that waits for a tag does not hold up the writes behind it.
-    booked_->upstream += request_time_;
-    const Time asked = std::max(booked_->upstream, tag_free_[next_tag_]);
-    booked_->completions =
-        std::max(booked_->completions, asked + config_.latency + config_.memory_latency) +
-        (bytes - done >= most ? whole_request : TimeForPackets(bytes - done));
-    arrival = tag_free_[next_tag_] = booked_->completions + config_.latency;
-    if (++next_tag_ == tag_free_.size()) next_tag_ = 0;
+    upstream += request_time_;
+    completions = Later(completions, Later(upstream, *tag) + to_memory) +
+                  (bytes - done >= most ? read_time_ : TimeForPackets(bytes - done));
+    *tag = completions + config_.latency;
+    if (++tag == tag_free_.end()) tag = tag_free_.begin();
   }
-  return bytes == 0 ? arrival : stalls_.After(arrival);
+  next_tag_ = tag - tag_free_.begin();
+  booked_->upstream = upstream;
+  booked_->completions = completions;
+  return bytes == 0 ? simulation_.now() : stalls_.After(completions + config_.latency);
 }
 
 Time Link::WriteToDevice(uint32_t bytes) {

@@ -86,6 +86,7 @@ class Link {
   LinkConfig config_;
   Rate rate_;
   Time request_time_;
+  Time read_time_;  // Of the completions of a whole request.
   Stalls stalls_;
   std::shared_ptr<Bookings> booked_ = std::make_shared<Bookings>();
   std::vector<Time> tag_free_;

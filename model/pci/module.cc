@@ -47,7 +47,8 @@ MemoryWindow Module::WindowAt(DmaAddress address) {
   if (granted) {
     window.data = dmi.get_dmi_ptr();
     window.kind = window.data != nullptr ? MemoryWindow::Kind::kDirect : MemoryWindow::Kind::kBlank;
-    window.writable = dmi.is_write_allowed();
+    window.unwatched = dmi.is_none_allowed();
+    window.writable = dmi.is_write_allowed() || window.unwatched;
   }
   return window;
 }

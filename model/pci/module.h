@@ -48,7 +48,7 @@ class BlockingTransport : public tlm::tlm_fw_transport_if<>, public tlm::tlm_bw_
 };
 
 // The function times its own transactions, so a target must not wait. Direct access that is granted
-// with a null pointer means blank memory.
+// with a null pointer means blank memory, and if it allows nothing, that nobody watches it.
 class Module : public sc_core::sc_module, private BlockingTransport, private Host {
  public:
   tlm::tlm_target_socket<> registers{"registers"};

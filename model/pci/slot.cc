@@ -45,6 +45,7 @@ class Slot::Sockets : public sc_core::sc_module, public BlockingTransport, publi
     dmi.set_dmi_ptr(window.data);
     dmi.set_granted_access(window.writable ? tlm::tlm_dmi::DMI_ACCESS_READ_WRITE
                                            : tlm::tlm_dmi::DMI_ACCESS_READ);
+    if (window.unwatched) dmi.allow_none();
     return window.kind != MemoryWindow::Kind::kIndirect;
   }
 

@@ -135,7 +135,7 @@ void AdapterDriver::End() {
   Require(RunInstants(simulation_, 10'000), "a reset ends all work");
 }
 
-void AdapterDriver::Carry(net::FramePtr frame, const Time& finish) {
+void AdapterDriver::Carry(net::FramePtr&& frame, const Time& finish) {
   constexpr size_t kMaxSeen = 64;
   if (frame->ethernet.destination == kPeerMac) {
     std::swap(frame->ethernet.source, frame->ethernet.destination);

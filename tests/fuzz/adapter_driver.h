@@ -51,7 +51,7 @@ class AdapterDriver : private net::Port::Medium {
   void Disturb();
   void Replay();
   void End();
-  void Carry(net::FramePtr frame, const Time& finish) override;
+  void Carry(net::FramePtr&& frame, const Time& finish) override;
 
   nic::Adapter& adapter_;
   bool careless_ = false;

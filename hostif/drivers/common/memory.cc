@@ -11,7 +11,8 @@ namespace {
 
 constexpr uint64_t kFirstQueue = MiB(1).count();
 constexpr uint64_t kFirstData = GiB(4).count();
-constexpr uint64_t kFirstBlank = GiB(512).count();
+constexpr uint64_t kFirstUnwatched = GiB(512).count();
+constexpr uint64_t kFirstBlank = GiB(640).count();
 constexpr uint64_t kSmallestChunk = KiB(16).count();
 // Beyond this, a chunk is only as large as what it must hold.
 constexpr uint64_t kLargestSpareChunk = MiB(64).count();
@@ -26,7 +27,8 @@ Memory::Memory(std::function<void()> on_new_window)
     : on_new_window_(std::move(on_new_window)),
       queues_{.next = kFirstQueue, .end = kFirstQueue},
       data_{.next = kFirstData, .end = kFirstData},
-      next_blank_(kFirstBlank) {}
+      next_blank_(kFirstBlank),
+      next_unwatched_(kFirstUnwatched) {}
 
 Buffer Memory::Allocate(Arena& arena, uint64_t size) {
   const uint64_t taken = WholeCacheLines(size);
@@ -59,6 +61,11 @@ Buffer Memory::AllocateBlank(uint64_t size) {
   return {pci::DmaAddress{std::exchange(next_blank_, next_blank_ + WholeCacheLines(size))}, size};
 }
 
+Buffer Memory::AllocateUnwatched(uint64_t size) {
+  const uint64_t address = std::exchange(next_unwatched_, next_unwatched_ + WholeCacheLines(size));
+  return {pci::DmaAddress{address}, size};
+}
+
 void Memory::Watch(const Buffer& buffer, uint64_t stride, std::function<void()> landed) {
   const auto first = static_cast<uint64_t>(buffer.address);
   watchers_[first + buffer.size - 1] = {first, stride, std::move(landed)};
@@ -72,6 +79,8 @@ pci::MemoryWindow Memory::WindowAt(pci::DmaAddress address) const {
   using Kind = pci::MemoryWindow::Kind;
   const auto at = static_cast<uint64_t>(address);
   if (at >= kFirstBlank) return {.kind = Kind::kBlank, .first = kFirstBlank, .last = kEnd - 1};
+  if (at >= kFirstUnwatched)
+    return {.kind = Kind::kBlank, .first = kFirstUnwatched, .last = kFirstBlank - 1, .unwatched = true};
   const bool data = at >= kFirstData;
   for (const Chunk& chunk : (data ? data_ : queues_).chunks) {
     if (at - chunk.first < chunk.size) {
@@ -83,9 +92,8 @@ pci::MemoryWindow Memory::WindowAt(pci::DmaAddress address) const {
 
 void Memory::OnWritten(pci::DmaAddress address, uint32_t size) const {
   const auto start = static_cast<uint64_t>(address);
-  if (watchers_.empty() || start > watchers_.rbegin()->first) return;
   const auto found = watchers_.lower_bound(start);
-  if (start < found->second.first) return;
+  if (found == watchers_.end() || start < found->second.first) return;
   const Watcher& watcher = found->second;
   const uint64_t offset = start - watcher.first;
   for (uint64_t n = offset / watcher.stride; n < (offset + size) / watcher.stride; ++n) {

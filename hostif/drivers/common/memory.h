@@ -43,6 +43,8 @@ class Memory {
   void FreeQueue(const Buffer& queue) { free_queues_[queue.size].push_back(queue); }
   // Addresses only: what is written there vanishes.
   Buffer AllocateBlank(uint64_t size);
+  // The same, for what is never watched. There are 128 GiB of these among the 512.
+  Buffer AllocateUnwatched(uint64_t size);
 
   // Calls `landed` when the device has written to the last byte of any `stride` bytes of `buffer`:
   // the moment at which a processor spinning on that byte would see it.
@@ -79,6 +81,7 @@ class Memory {
   Arena data_;
   std::map<uint64_t, std::vector<Buffer>> free_queues_;  // By size.
   uint64_t next_blank_;
+  uint64_t next_unwatched_;
   std::map<uint64_t, Watcher> watchers_;  // By their last address.
 };
 

@@ -165,7 +165,7 @@ class Mlx5Host final : public Host {
 
   Task<ErrorOr<Region>> Register(const Regions& regions) override {
     if (behind_regions_.size == 0)
-      behind_regions_ = memory().AllocateBlank(FlowLimits::kRegionSize.count());
+      behind_regions_ = memory().AllocateUnwatched(FlowLimits::kRegionSize.count());
     const uint64_t page = regions.page_size.count();
     const uint64_t pages = (regions.size.count() + page - 1) / page;
     const uint64_t start = (regions_end_ + page - 1) / page * page;

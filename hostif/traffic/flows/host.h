@@ -145,7 +145,7 @@ class Host {
   virtual driver::Memory& memory() = 0;
   // For data that nobody looks at. All such buffers of a host have one address.
   driver::Buffer Scratch(uint32_t size) {
-    if (scratch_.size == 0) scratch_ = memory().AllocateBlank(FlowLimits::kSize.count());
+    if (scratch_.size == 0) scratch_ = memory().AllocateUnwatched(FlowLimits::kSize.count());
     return scratch_.Slice(0, size);
   }
 

@@ -65,7 +65,7 @@ class Node::Cable : public net::Port::Medium {
     from.nic.port().Plug(*this, Gbps(100));
   }
 
-  void Carry(net::FramePtr frame, const Time& finish) override {
+  void Carry(net::FramePtr&& frame, const Time& finish) override {
     if (from_.alter_) from_.alter_(*frame);
     in_flight_.Push(finish + Nanoseconds(10), std::move(frame));
   }
