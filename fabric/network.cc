@@ -67,8 +67,9 @@ class Network::Parts {
   void Write(uint32_t link, uint32_t end, const net::Frame& frame) {
     const auto [interface, fresh] = interfaces.try_emplace({link, end});
     if (fresh) {
-      interface->second = capture.value().AddInterface(
-          graph.name(graph.ends(link)[end].node) + ">" + graph.name(graph.ends(link)[1 - end].node));
+      interface->second =
+          capture.value().AddInterface(graph.name(graph.ends(link)[end].node) + ">" +
+                                       graph.name(graph.ends(link)[1 - end].node));
     }
     capture.value().Write(interface->second, plane.simulation.now(), frame);
   }

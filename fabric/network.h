@@ -93,8 +93,8 @@ class Network {
   const Path& LongestPath() const;
 
   // All ranks call these two together.
-  // Visits each of its switches and routers, and then kWholeFabric. All have the names of kCounterNames. A
-  // view lasts for the call.
+  // Visits each of its switches and routers, and then kWholeFabric. All have the names of
+  // kCounterNames. A view lasts for the call.
   void ForEachCounters(const std::function<void(std::string_view owner, CounterView)>& visit) const;
   // Of a switch, a router or kWholeFabric.
   std::optional<uint64_t> ReadCounter(std::string_view owner, std::string_view counter) const;

@@ -32,8 +32,9 @@ inline void UnpackFrom(Unpacker& unpacker, Frame& frame) {
   std::apply(unpacker, PlainFieldsOf(frame));
   const auto size = unpacker.Take<uint32_t>();
   const std::string_view data = unpacker.TakeText();
-  frame.payload = data.empty() ? Payload::Blank(size)
-                               : Payload::Copy({reinterpret_cast<const uint8_t*>(data.data()), size});
+  frame.payload = data.empty()
+                      ? Payload::Blank(size)
+                      : Payload::Copy({reinterpret_cast<const uint8_t*>(data.data()), size});
   if (unpacker.Take<bool>()) std::apply(unpacker, FieldsOfFeedback(frame.feedback.emplace()));
 }
 

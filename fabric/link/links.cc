@@ -157,8 +157,8 @@ void Links::Lose(const Lane& lane, const net::Frame& frame) {
 }
 
 void Links::Prefetch(const void* item, uint64_t tag) const {
-  PrefetchLines(item, 2);
-  PrefetchLines(receivers_[tag & kLaneMask], 5);
+  PrefetchLines(item, 3);
+  PrefetchLines(receivers_[tag & kLaneMask], 2);
 }
 
 [[gnu::flatten]] void Links::Deliver(void* item, uint64_t tag) {

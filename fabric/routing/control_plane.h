@@ -45,7 +45,8 @@ struct ControlPlane {
   // In the order of their nodes, and null on other ranks. Only the common shard goes by this, when
   // a switch has asked it to trace a long pause.
   std::vector<Switch*> switches;
-  MessageType<Endpoint> long_pauses{simulation, [this](Endpoint port) { OnLongPause(*this, port); }};
+  MessageType<Endpoint> long_pauses{simulation,
+                                    [this](Endpoint port) { OnLongPause(*this, port); }};
 };
 
 }  // namespace weft::fabric

@@ -10,8 +10,8 @@ uint64_t Switch::HashOfAddresses(const net::EthernetHeader& ethernet) const {
 }
 
 // Flows of a port with no carrier move at once, and others stay. Routes are updated later.
-std::optional<uint32_t> Switch::ChooseByState(Routes::Ports candidates, uint64_t hash, uint32_t hashed,
-                                           const net::Frame& frame) {
+std::optional<uint32_t> Switch::ChooseByState(Routes::Ports candidates, uint64_t hash,
+                                              uint32_t hashed, const net::Frame& frame) {
   const auto alive = [this](uint32_t port) { return ports_[port]->mac.carrier(); };
   uint32_t first_choice = hashed;
   if (config_.load_balancing == LoadBalancing::kAdaptive) {

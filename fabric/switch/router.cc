@@ -93,7 +93,8 @@ void Router::Relay(net::FramePtr&& frame, std::optional<uint32_t> egress) {
   Send(*egress, std::move(frame));
 }
 
-[[gnu::noinline]] net::MacAddress Router::NextHop(uint32_t egress, const net::Frame& frame, uint64_t hash) {
+[[gnu::noinline]] net::MacAddress Router::NextHop(uint32_t egress, const net::Frame& frame,
+                                                  uint64_t hash) {
   const Graph& graph = plane_.graph;
   const NodeId last = frame.notes.last_switch;
   Endpoint next = peer(egress);
@@ -102,13 +103,15 @@ void Router::Relay(net::FramePtr&& frame, std::optional<uint32_t> egress) {
     next = graph.wires(next.node)[ways[hash % ways.size()]].peer;
   }
   if (graph.is_router(next.node)) return AddressPlan::MacOf(next);
-  const NodeId host =
-      graph.is_host(next.node) ? next.node : plane_.addresses.FindHost(frame.ip.destination).value();
+  const NodeId host = graph.is_host(next.node)
+                          ? next.node
+                          : plane_.addresses.FindHost(frame.ip.destination).value();
   const auto changed = plane_.neighbours.find(host);
   return changed == plane_.neighbours.end() ? AddressPlan::MacOf({host, 0}) : changed->second;
 }
 
-[[gnu::noinline]] bool Router::IsOnOtherSegment(uint32_t ingress, const net::IpAddress& address) const {
+[[gnu::noinline]] bool Router::IsOnOtherSegment(uint32_t ingress,
+                                                const net::IpAddress& address) const {
   const std::optional<uint32_t> host = plane_.addresses.FindHost(address);
   return host && !plane_.graph.wires(*host).empty() &&
          plane_.addresses.SegmentOf({*host, 0}) != plane_.addresses.SegmentOf({node_, ingress});

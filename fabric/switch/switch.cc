@@ -24,8 +24,9 @@ uint64_t HeadroomNeeded(const LinkConfig& link, const Time& pipelines, uint32_t 
 Switch::PauseTimers::PauseTimers(Switch& owner, uint32_t port)
     : refresh(owner.plane_.simulation,
               [&owner, port] { owner.RefreshPauses(*owner.ports_[port]); }),
-      watchdog(owner.plane_.simulation,
-               [&owner, port] { owner.plane_.long_pauses.Tell(kCommonShard, {owner.node_, port}); }) {}
+      watchdog(owner.plane_.simulation, [&owner, port] {
+        owner.plane_.long_pauses.Tell(kCommonShard, {owner.node_, port});
+      }) {}
 
 Switch::SwitchPort::SwitchPort(Switch& owner, uint32_t index)
     : mac(owner.plane_.simulation, owner, index, AddressPlan::MacOf({owner.node_, index}),
@@ -56,7 +57,7 @@ Switch::Switch(const sc_core::sc_module_name& name, ControlPlane& plane, NodeId 
         config_.latency + (graph.is_host(peer) ? Time() : graph.config(peer).latency);
     const uint32_t mtu = link.mtu.value_or(config_.mtu);
     limits_.push_back({mtu, config_.pfc.headroom ? config_.pfc.headroom->count()
-                                                    : HeadroomNeeded(link, pipelines, mtu)});
+                                                 : HeadroomNeeded(link, pipelines, mtu)});
   }
   for (uint32_t index = 0; index < wires_.size(); ++index) ports_[index].emplace(*this, index);
   plane.switches[node - graph.hosts()] = this;
@@ -155,7 +156,8 @@ bool Switch::Admit(uint32_t egress, const net::Frame& frame, uint32_t bytes) {
 
 // Drops.
 
-[[gnu::noinline]] void Switch::Drop(DropCause cause, const net::Frame& frame, uint32_t port, uint64_t limit) {
+[[gnu::noinline]] void Switch::Drop(DropCause cause, const net::Frame& frame, uint32_t port,
+                                    uint64_t limit) {
   Count(Counter::kDroppedPackets);
   Count(CounterOf(cause));
   plane_.simulation.Emit(AtSwitch{plane_, node_}, FrameDropped{cause, frame, port, limit});
@@ -200,7 +202,8 @@ void Switch::Release(uint32_t account, uint8_t priority, uint32_t bytes) {
 
 void Switch::Depart(SwitchPort& port, net::Frame& frame, uint64_t behind) {
   const net::FrameNotes& notes = frame.notes;
-  if (!Has(config_.strict_priorities, notes.priority)) port.queues.Charge(notes.priority, notes.size);
+  if (!Has(config_.strict_priorities, notes.priority))
+    port.queues.Charge(notes.priority, notes.size);
   Count(Counter::kSentPackets);
   counters_.Add(Counter::kSentBytes, notes.size);
   if (behind != 0) MarkIfCongested(port, frame, behind);
@@ -209,7 +212,8 @@ void Switch::Depart(SwitchPort& port, net::Frame& frame, uint64_t behind) {
   frame.notes.size = frame.size();
 }
 
-[[gnu::noinline]] void Switch::AddTelemetry(const SwitchPort& port, net::Feedback& feedback, uint64_t queued) const {
+[[gnu::noinline]] void Switch::AddTelemetry(const SwitchPort& port, net::Feedback& feedback,
+                                            uint64_t queued) const {
   using net::HopRecord;
   if (feedback.hops.size() == net::Feedback::kMaxHops) return;
   const net::PortStatistics& sent = port.mac.statistics();
@@ -282,7 +286,7 @@ Switch::PauseTimers& Switch::TimersOf(SwitchPort& port) {
 void Switch::RefreshPauses(SwitchPort& port) {
   for (uint8_t priority = 0; priority < net::kPriorities; ++priority) {
     if (Has(config_.pfc.priorities, priority) && AccountOf(port.mac.index(), priority).pausing)
- UpdatePause(port, priority);
+      UpdatePause(port, priority);
   }
 }
 

@@ -20,8 +20,8 @@ class EventHeap {
   const Entry& first() const { return entries_.front(); }
   const std::vector<Entry>& entries() const { return entries_; }
 
-  void Add(const Entry& entry) {
-    entries_.push_back(entry);
+  void Add(Entry entry) {
+    entries_.emplace_back();
     Rise(entries_.size() - 1, entry);
   }
   // The gap sinks to the bottom first, which takes no branch that is hard to predict.
@@ -43,7 +43,8 @@ class EventHeap {
 
  private:
   static bool Before(const Entry& one, const Entry& other) {
-    return (__uint128_t{one.when} << 64 | one.order) < (__uint128_t{other.when} << 64 | other.order);
+    return (__uint128_t{one.when} << 64 | one.order) <
+           (__uint128_t{other.when} << 64 | other.order);
   }
   void Rise(size_t slot, const Entry& entry) {
     for (; slot > 0 && Before(entry, entries_[(slot - 1) / 2]); slot = (slot - 1) / 2)
@@ -72,8 +73,10 @@ struct alignas(64) Calendar {
     uint64_t when;
     uint64_t order;  // The sender's shard, and then its count of events.
     void* item;
-    uint64_t tag : 48;
-    uint64_t handler : 16;
+    uint64_t label;  // Its tag, above the number of its handler.
+
+    uint64_t tag() const { return label >> 16; }
+    uint16_t handler() const { return static_cast<uint16_t>(label); }
   };
 
   uint64_t next() const { return std::min(timers.next(), messages.next()); }
@@ -83,7 +86,8 @@ struct alignas(64) Calendar {
   // Of the next timer that it arms, or message that it sends.
   uint64_t order = 0;
   uint32_t shard = 0;
-  uint32_t rank = 0;
+  uint32_t rank : 31 = 0;
+  uint32_t side : 1 = 0;
 };
 
 }  // namespace weft

@@ -23,16 +23,20 @@ struct Division {
   struct Node {
     uint32_t owner;  // The node whose shard it shares, or else itself.
     uint32_t rank;
+    uint8_t side = 0;  // Or 1.
   };
 
   // With none, the simulation is not divided.
   std::vector<Node> nodes;
   // Of messages that no link carries, such as the news that a flow has ended.
   Time message_delay;
-  // A shard runs for this long at a time, which changes no result. No message between nodes may be
-  // quicker. With zero, all events fire in the order of time, and on one rank shards may call each
-  // other.
+  // A shard runs for up to this long at a time, which changes no result. No message may be quicker,
+  // but for those between the two sides. With zero, all events fire in the order of time, and on
+  // one rank shards may call each other.
   Time window;
+  // The sides take turns, and each runs ahead of the other by this much. It is the least delay of a
+  // message between them, and at least half the window.
+  Time lead;
 };
 
 // What a divided simulation has done on this rank so far.

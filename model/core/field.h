@@ -39,7 +39,8 @@ constexpr T Get(ByteView bytes, Field field) {
       !std::is_constant_evaluated() && __builtin_constant_p(size)) {
     // One load, which the compiler does not find in the loop.
     std::memcpy(&word, &bytes[field.first_byte()], size);
-    return static_cast<T>(__builtin_bswap64(word) >> (64 - 8 * size + field.shift()) & field.mask());
+    return static_cast<T>(__builtin_bswap64(word) >> (64 - 8 * size + field.shift()) &
+                          field.mask());
   }
   for (size_t i = field.first_byte(); i < field.end_byte(); ++i) word = word << 8 | bytes[i];
   return static_cast<T>(word >> field.shift() & field.mask());

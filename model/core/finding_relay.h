@@ -33,9 +33,9 @@ class FindingRelay final : public Findings::Relay {
   MessageType<FindingKind, std::string, uint64_t, std::string, Subject, uint64_t> recorded_{
       simulation_, [this](const FindingKind& kind, const std::string& where, uint64_t topic,
                           const std::string& text, const Subject& subject, uint64_t ticket) {
-        simulation_.findings().RecordFormatted(kind, where, topic, "{}", fmt::make_format_args(text),
-                                               ticket != 0 ? &provisional_[ticket] : nullptr,
-                                               subject);
+        simulation_.findings().RecordFormatted(
+            kind, where, topic, "{}", fmt::make_format_args(text),
+            ticket != 0 ? &provisional_[ticket] : nullptr, subject);
       }};
   MessageType<uint64_t> withdrawn_{simulation_, [this](uint64_t ticket) {
                                      simulation_.findings().Withdraw(provisional_[ticket]);

@@ -35,8 +35,9 @@ MessageHandler::MessageHandler(Simulation& simulation, void (*destroy)(void* ite
 
 MessageHandler::~MessageHandler() { simulation_.scheduler_->Unregister(number_); }
 
-[[gnu::flatten]] void MessageHandler::Post(ShardId to, const Time& when, void* item, uint64_t tag) const {
-  simulation_.scheduler_->Post(to, {when.value(), 0, item, tag, number_});
+[[gnu::flatten]] void MessageHandler::Post(ShardId to, const Time& when, void* item,
+                                           uint64_t tag) const {
+  simulation_.scheduler_->Post(to, when.value(), item, tag << 16 | number_);
 }
 
 Scheduler::Scheduler(const Time*& now, const Division& division, Ranks& ranks,
@@ -44,8 +45,9 @@ Scheduler::Scheduler(const Time*& now, const Division& division, Ranks& ranks,
     : now_(now),
       calendars_(division.nodes.empty() ? 1 : division.nodes.size() + 2),
       current_(&common()),
-      due_(calendars_.size()),
+      due_{DueShards(calendars_.size()), DueShards(calendars_.size())},
       window_(division.window.value()),
+      lead_(division.lead.value()),
       ranks_(ranks),
       rank_(ranks.rank()),
       outboxes_(ranks.size()),
@@ -54,8 +56,10 @@ Scheduler::Scheduler(const Time*& now, const Division& division, Ranks& ranks,
     calendars_[shard].shard = shard;
     calendars_[shard].order = uint64_t{shard} << kCountBits;
   }
-  for (size_t node = 0; node < division.nodes.size(); ++node)
+  for (size_t node = 0; node < division.nodes.size(); ++node) {
     calendars_[node + 1].rank = division.nodes[node].rank;
+    calendars_[node + 1].side = division.nodes[node].side;
+  }
   // No rank has it to itself.
   if (ranks.size() > 1) common().rank = ranks.size();
   now_ = divided() ? &clock_ : now_;
@@ -68,7 +72,7 @@ uint16_t Scheduler::Register(MessageHandler& handler) {
 
 void Scheduler::Unregister(uint16_t handler) {
   for (Calendar& calendar : calendars_) {
-    const auto others = [=](const Calendar::Message& one) { return one.handler != handler; };
+    const auto others = [=](const Calendar::Message& one) { return one.handler() != handler; };
     if (std::ranges::all_of(calendar.messages.entries(), others)) continue;
     const EventHeap<Calendar::Message> all = std::exchange(calendar.messages, {});
     for (const Calendar::Message& message : all.entries())
@@ -84,8 +88,8 @@ inline void Scheduler::NoteDue(const Calendar& calendar, uint64_t when) {
     if (!divided()) Wake(when);
     return;
   }
-  if (when < closed_until_) RefuseCoupling();
-  if (&calendar != &common()) due_.Lower(calendar.shard, when);
+  if (when < reached_[calendar.side]) RefuseCoupling();
+  if (&calendar != &common()) due_[calendar.side].Lower(calendar.shard, when);
 }
 
 inline void Scheduler::Arm(Timer& timer, const Time& when) {
@@ -96,28 +100,32 @@ inline void Scheduler::Arm(Timer& timer, const Time& when) {
   if (&calendar != firing_) NoteDue(calendar, entry.when);
 }
 
-inline void Scheduler::Post(ShardId to, Calendar::Message message) {
+inline void Scheduler::Post(ShardId to, uint64_t when, void* item, uint64_t label) {
   Calendar& calendar = calendars_[static_cast<size_t>(to)];
-  message.order = current_->order++;
+  const uint64_t order = current_->order++;
   if (calendar.rank != rank_) {
-    SendAway(calendar, message);
-    if (&calendar != &common()) return handlers_[message.handler]->destroy_(message.item);
+    SendAway(calendar, {when, order, item, label});
+    if (&calendar != &common()) return;
   }
-  calendar.messages.Add(message);
-  if (&calendar != firing_) NoteDue(calendar, message.when);
+  calendar.messages.Add({when, order, item, label});
+  if (&calendar != firing_) NoteDue(calendar, when);
 }
 
-[[gnu::noinline]] void Scheduler::SendAway(const Calendar& to, const Calendar::Message& message) {
+[[gnu::noinline]] void Scheduler::SendAway(const Calendar& to, Calendar::Message message) {
   const bool to_all = &to == &common();
-  for (uint32_t rank = to_all ? 0 : to.rank; rank < (to_all ? ranks_.size() : to.rank + 1); ++rank) {
+  for (uint32_t rank = to_all ? 0 : to.rank; rank < (to_all ? ranks_.size() : to.rank + 1);
+       ++rank) {
     if (rank == ranks_.rank()) continue;
     Packer packer(outboxes_[rank]);
     packer(to.shard, message);
-    handlers_[message.handler]->Pack(message.item, packer);
+    handlers_[message.handler()]->Pack(message.item, packer);
     ++statistics_.messages;
   }
-  uint64_t& first = to_all ? sent_.common : &to == &coordinator() ? sent_.coordinator : sent_.nodes;
+  uint64_t& first = to_all                  ? sent_.common
+                    : &to == &coordinator() ? sent_.coordinator
+                                            : sent_.sides[to.side];
   first = std::min(first, message.when);
+  if (!to_all) handlers_[message.handler()]->destroy_(message.item);
 }
 
 [[gnu::flatten]] void Scheduler::Fire(Calendar& calendar, const uint64_t& last) {
@@ -131,7 +139,7 @@ inline void Scheduler::Post(ShardId to, Calendar::Message message) {
     if (message_due <= timer_due) {
       const Calendar::Message message = calendar.messages.first();
       calendar.messages.Remove(0);
-      handlers_[message.handler]->Deliver(message.item, message.tag);
+      handlers_[message.handler()]->Deliver(message.item, message.tag());
     } else {
       Timer& timer = *calendar.timers.first().timer;
       calendar.timers.Remove(0);
@@ -154,13 +162,14 @@ void Scheduler::FireUntil(const Time& horizon) {
 
 void Scheduler::Due::Lower(const Due& other) {
   common = std::min(common, other.common);
-  nodes = std::min(nodes, other.nodes);
+  sides = {std::min(sides[0], other.sides[0]), std::min(sides[1], other.sides[1])};
   coordinator = std::min(coordinator, other.coordinator);
 }
 
-// Each part ends with what its sender knows to be due, so that one exchange settles the next window.
+// Each part ends with what its sender knows to be due, so that one exchange settles the next
+// window.
 Scheduler::Due Scheduler::Synchronise() {
-  Due due{common().next(), due_.next(), coordinator().next()};
+  Due due{common().next(), {due_[0].next(), due_[1].next()}, coordinator().next()};
   if (ranks_.size() == 1) return due;
   due.Lower(std::exchange(sent_, {}));
   for (std::string& outbox : outboxes_) {
@@ -175,7 +184,7 @@ Scheduler::Due Scheduler::Synchronise() {
     for (Unpacker unpacker(std::string_view(inbox).substr(0, end)); !unpacker.empty();) {
       Calendar& calendar = calendars_[unpacker.Take<uint32_t>()];
       auto message = unpacker.Take<Calendar::Message>();
-      message.item = handlers_[message.handler]->Unpack(unpacker);
+      message.item = handlers_[message.handler()]->Unpack(unpacker);
       calendar.messages.Add(message);
       NoteDue(calendar, message.when);
     }
@@ -186,11 +195,13 @@ Scheduler::Due Scheduler::Synchronise() {
 
 uint64_t Scheduler::NextEvent() { return divided() ? Synchronise().first() : common().next(); }
 
-// In a large fabric a shard's state has left the cache by its next turn. So it is fetched in stages,
-// while the shards before it run.
-void Scheduler::RunWindow(uint64_t last) {
+// In a large fabric a shard's state has left the cache by its next turn. So it is fetched in
+// stages, while the shards before it run.
+void Scheduler::RunWindow(uint32_t side, uint64_t last) {
+  ++statistics_.windows;
+  if (window_ != 0) reached_[side] = std::max(reached_[side], last + 1);
   turns_.clear();
-  due_.Take(last, [this](size_t shard) { turns_.push_back(&calendars_[shard]); });
+  due_[side].Take(last, [this](size_t shard) { turns_.push_back(&calendars_[shard]); });
   const bool large = turns_.size() > kShardsInCache;
   for (size_t turn = 0; turn < turns_.size(); ++turn) {
     if (large && turn + 3 < turns_.size()) {
@@ -201,15 +212,17 @@ void Scheduler::RunWindow(uint64_t last) {
     }
     Calendar& calendar = *turns_[turn];
     Fire(calendar, last);
-    due_.Lower(calendar.shard, calendar.next());
+    due_[side].Lower(calendar.shard, calendar.next());
   }
 }
 
 void Scheduler::Prefetch(const Calendar& calendar, uint64_t last) const {
-  for (const Calendar::Message& message : calendar.messages.entries() | std::views::take(kMaxPrefetched)) {
-    if (message.when <= last) handlers_[message.handler]->Prefetch(message.item, message.tag);
+  for (const Calendar::Message& message :
+       calendar.messages.entries() | std::views::take(kMaxPrefetched)) {
+    if (message.when <= last) handlers_[message.handler()]->Prefetch(message.item, message.tag());
   }
-  for (const Calendar::ArmedTimer& armed : calendar.timers.entries() | std::views::take(kMaxPrefetched)) {
+  for (const Calendar::ArmedTimer& armed :
+       calendar.timers.entries() | std::views::take(kMaxPrefetched)) {
     if (armed.when > last) continue;
     // What a timer acts on mostly lies beside it.
     for (const int offset : {-128, -64, 0, 64, 128})
@@ -219,27 +232,24 @@ void Scheduler::Prefetch(const Calendar& calendar, uint64_t last) const {
 
 void Scheduler::RunWindows(const Time& limit) {
   last_ = std::max(limit, clock_).value();
-  // The nodes have run until just before this.
-  uint64_t end = 0;
-  while (true) {
-    const Due due = Synchronise();
+  // The last instant of `span` from `start`, or else `start` itself.
+  const auto through = [](uint64_t start, uint64_t span) {
+    return start + std::min(std::max<uint64_t>(span, 1) - 1, kNever - start);
+  };
+  for (Due due = Synchronise(); due.first() <= last_; due = Synchronise()) {
     const uint64_t first = due.first();
-    if (due.coordinator < end) {
-      closed_until_ = window_ == 0 ? 0 : end;
-      Fire(coordinator(), end - 1);
-    } else if (first > last_) {
-      break;
-    } else if (due.common == first) {
+    const uint64_t last = std::min({through(first, window_), due.common - 1, last_});
+    if (due.common == first) {
+      reached_ = {};
       Fire(common(), first);
+    } else if (due.nodes() > first) {
+      Fire(coordinator(), std::min(last, due.nodes() - 1));
     } else {
-      const uint64_t last = std::min({first + std::max<uint64_t>(window_, 1) - 1, due.common - 1, last_});
-      end = last + 1;
-      closed_until_ = window_ == 0 ? 0 : end;
-      ++statistics_.windows;
-      RunWindow(last);
+      const uint32_t side = due.sides[0] == first ? 0 : 1;
+      RunWindow(side, std::min(last, through(due.sides[1 - side], lead_)));
     }
-    closed_until_ = 0;
   }
+  reached_ = {};
   clock_ = Picoseconds(last_);
 }
 

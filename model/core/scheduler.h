@@ -1,6 +1,7 @@
 // Fires the events of all shards, and carries their messages. Private to model/core.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -22,7 +23,7 @@ class Scheduler {
             std::function<void(const Time&)> wake);
 
   void Arm(Timer& timer, const Time& when);
-  void Post(ShardId to, Calendar::Message message);
+  void Post(ShardId to, uint64_t when, void* item, uint64_t label);
 
   uint16_t Register(MessageHandler& handler);
   void Unregister(uint16_t handler);
@@ -49,10 +50,11 @@ class Scheduler {
   // When each kind of shard is next due.
   struct Due {
     void Lower(const Due& other);
-    uint64_t first() const { return std::min({common, nodes, coordinator}); }
+    uint64_t nodes() const { return std::min(sides[0], sides[1]); }
+    uint64_t first() const { return std::min({common, nodes(), coordinator}); }
 
     uint64_t common = kNever;
-    uint64_t nodes = kNever;
+    std::array<uint64_t, 2> sides{kNever, kNever};
     uint64_t coordinator = kNever;
   };
 
@@ -62,12 +64,12 @@ class Scheduler {
 
   // `last` may change meanwhile.
   void Fire(Calendar& calendar, const uint64_t& last);
-  void RunWindow(uint64_t last);
+  void RunWindow(uint32_t side, uint64_t last);
   void Prefetch(const Calendar& calendar, uint64_t last) const;
   void Wake(uint64_t when);
   // For a calendar that is not the one that is firing.
   void NoteDue(const Calendar& calendar, uint64_t when);
-  void SendAway(const Calendar& to, const Calendar::Message& message);
+  void SendAway(const Calendar& to, Calendar::Message message);
   // Trades messages with the other ranks.
   Due Synchronise();
 
@@ -77,13 +79,14 @@ class Scheduler {
   Calendar* current_;
   Calendar* firing_ = nullptr;
   std::vector<MessageHandler*> handlers_;
-  DueShards due_;
+  std::array<DueShards, 2> due_;  // By side.
   std::vector<Calendar*> turns_;  // Of this window.
   // The last instant of this run.
   uint64_t last_ = 0;
   const uint64_t window_;
-  // While the shards of a window take turns: its end, before which none may act on another.
-  uint64_t closed_until_ = 0;
+  const uint64_t lead_;
+  // By side, until when its nodes have run. Only the common shard may act on them before that.
+  std::array<uint64_t, 2> reached_{};
   Ranks& ranks_;
   const uint32_t rank_;
   // By rank, and when the first of them is due.

@@ -53,9 +53,9 @@ class SchedulerModule : public sc_core::sc_module {
 
   SchedulerModule(const sc_core::sc_module_name& name, const Time*& now, const Division& division,
                   Ranks& ranks)
-      : sc_module(name), scheduler(now = &sc_core::sc_time_stamp(), division, ranks, [this](const Time& when) {
-          due_.notify(when - sc_core::sc_time_stamp());
-        }) {
+      : sc_module(name),
+        scheduler(now = &sc_core::sc_time_stamp(), division, ranks,
+                  [this](const Time& when) { due_.notify(when - sc_core::sc_time_stamp()); }) {
     if (!division.nodes.empty()) return;
     SC_METHOD(Fire);
     sensitive << due_;
@@ -119,7 +119,8 @@ std::optional<Time> Simulation::NextEvent() const {
 
 void Simulation::RunUntil(const Time& limit) {
   if (divided()) {
-    if (sc_core::sc_get_status() == sc_core::SC_ELABORATION) sc_core::sc_start(sc_core::SC_ZERO_TIME);
+    if (sc_core::sc_get_status() == sc_core::SC_ELABORATION)
+      sc_core::sc_start(sc_core::SC_ZERO_TIME);
     return scheduler_->RunWindows(limit);
   }
   kernel_->interrupted = false;

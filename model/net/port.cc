@@ -103,7 +103,8 @@ FramePtr Port::TakePauseFrame() {
 
 void Port::ObeyPause(const Frame& frame) {
   const ByteView control = frame.payload.bytes();
-  if (frame.flipped_bit || Get(control, PauseLayout::kOpcode) != PauseLayout::kPriorityPause) return;
+  if (frame.flipped_bit || Get(control, PauseLayout::kOpcode) != PauseLayout::kPriorityPause)
+    return;
   ++statistics_.rx_pause_frames;
   const Time so_far = paused_time();
   const auto enabled = Get<PriorityMask>(control, PauseLayout::kEnabled);

@@ -71,8 +71,8 @@ class Port {
   }
   // Whether a kick would make it ask at once, for any priority.
   bool idle() const {
-    return busy_until_ <= simulation_.now() && (pauses_to_send_ | pauses_received_) == 0 && !asking_ &&
-           plugged();
+    return busy_until_ <= simulation_.now() && (pauses_to_send_ | pauses_received_) == 0 &&
+           !asking_ && plugged();
   }
   // If it is idle, and the owner has no other frame: what a kick and NextFrame() would come to.
   void SendAtOnce(FramePtr&& frame) {
@@ -94,7 +94,8 @@ class Port {
   void SetCarrier(bool up);
   void Deliver(FramePtr frame) {
     ++statistics_.rx_packets;
-    statistics_.rx_bytes += (role_ == Role::kSwitch ? frame->notes.size : frame->size()) + kFcsBytes;
+    statistics_.rx_bytes +=
+        (role_ == Role::kSwitch ? frame->notes.size : frame->size()) + kFcsBytes;
     if (frame->ethernet.type == EtherType::kMacControl) [[unlikely]]
       return ObeyPause(*frame);
     arrivals_.Emit(*frame);

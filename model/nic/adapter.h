@@ -81,8 +81,8 @@ class Adapter {
   // nothing, takes nothing and reports nothing. May be called from inside a DMA.
   virtual void Abandon(net::QpNumber /*qp*/) {}
 
-  // While this is set, a typed command is answered before it returns, and no fault or observer meets it.
-  // That stands for set-up which a program would have done beforehand.
+  // While this is set, a typed command is answered before it returns, and no fault or observer
+  // meets it. That stands for set-up which a program would have done beforehand.
   virtual void SetInstantCommands(bool /*instant*/) {}
 
   // The management sideband, for a host without Ethernet queues: `receive` gets the frames for the

@@ -144,8 +144,7 @@ bool Dma::WritePayload(DmaAddress address, Payload data, WriterId writer) {
     link_.WriteToHost(access.size);
     return true;
   }
-  return Post(access,
-              {Posted::Kind::kData, writer, start, std::move(data)});
+  return Post(access, {Posted::Kind::kData, writer, start, std::move(data)});
 }
 
 bool Dma::Write(DmaAddress address, ByteView bytes) {

@@ -18,7 +18,6 @@ using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 using std::chrono::nanoseconds;
 
 // How much simulated time runs between two looks at the wall clock.
-constexpr nanoseconds kFreeSlice = 5us;
 constexpr nanoseconds kPacedSlice = 1us;
 // How long the simulation may keep the loop waiting.
 constexpr nanoseconds kFreeTurn = 10ms;
@@ -66,7 +65,7 @@ void AskForPromptWakes(bool for_children_too) {
 void FreeClock::RunUntil(const std::function<bool()>& done) {
   for (auto turn_ends = WallClock::now() + kFreeTurn; !done();) {
     const std::optional<Time> next = simulation_.NextEvent();
-    if (next) simulation_.RunUntil(*next + Simulated(kFreeSlice));
+    if (next) simulation_.RunUntil(*next + slice_);
     if (!next || WallClock::now() >= turn_ends) {
       loop_.RunReady(next ? 0ms : kFreeTurn);
       turn_ends = WallClock::now() + kFreeTurn;

@@ -32,13 +32,16 @@ class Clock {
 // As fast as it can. When it calls `done` depends only on the simulation, so runs are repeatable.
 class FreeClock : public Clock {
  public:
-  FreeClock(Simulation& simulation, os::EventLoop& loop) : simulation_(simulation), loop_(loop) {}
+  // It calls `done` when the simulation has run for `slice` past its next event.
+  FreeClock(Simulation& simulation, os::EventLoop& loop, const Time& slice = Microseconds(5))
+      : simulation_(simulation), loop_(loop), slice_(slice) {}
 
   void RunUntil(const std::function<bool()>& done) override;
 
  private:
   Simulation& simulation_;
   os::EventLoop& loop_;
+  Time slice_;
 };
 
 // Never faster than the wall clock. If the simulation falls behind, it does not try to catch up.

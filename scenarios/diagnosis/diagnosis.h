@@ -23,7 +23,8 @@ class Diagnosis {
   // With it, a silence in which no packet was lost can be explained too.
   void SetNetwork(const fabric::Network& network) { network_ = &network; }
 
-  // For the coordinator: a sentence on why no answer has come. Adds the peer, and any fault to blame, to `subject`.
+  // For the coordinator: a sentence on why no answer has come. Adds the peer, and any fault to
+  // blame, to `subject`.
   std::string Explain(const nic::Silence& silence, Subject& subject) const;
 
  private:

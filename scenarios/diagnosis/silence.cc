@@ -43,15 +43,16 @@ auto EntriesFor(const Table& table, const nic::Silence& silence) {
 
 void Diagnosis::On(const net::PacketLost& lost) {
   if (!IsOfStream(lost.frame)) return;
-  losses_.Report(StreamOf(lost.frame), {simulation_.now(), lost.frame.transport.psn,
-                                        std::string(lost.place), lost.reason, std::string(lost.fault)});
+  losses_.Report(StreamOf(lost.frame),
+                 {simulation_.now(), lost.frame.transport.psn, std::string(lost.place), lost.reason,
+                  std::string(lost.fault)});
 }
 
 void Diagnosis::On(const net::PacketDisturbed& disturbed) {
   if (!IsOfStream(disturbed.frame)) return;
-  disturbances_.Report(StreamOf(disturbed.frame),
-                       {simulation_.now(), disturbed.frame.transport.psn,
-                        std::string(disturbed.fault), disturbed.delay, disturbed.extra_copies != 0});
+  disturbances_.Report(StreamOf(disturbed.frame), {simulation_.now(), disturbed.frame.transport.psn,
+                                                   std::string(disturbed.fault), disturbed.delay,
+                                                   disturbed.extra_copies != 0});
 }
 
 void Diagnosis::NoteLoss(const Stream& stream, Loss& loss) {

@@ -18,9 +18,9 @@
 
 #include "hostif/os/files.h"
 #include "hostif/os/spawn.h"
-#include "scenarios/ranks/rank_group.h"
 #include "scenarios/plan/catalog.h"
 #include "scenarios/plan/plan.h"
+#include "scenarios/ranks/rank_group.h"
 #include "scenarios/report/files.h"
 #include "scenarios/report/stacks.h"
 

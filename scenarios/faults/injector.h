@@ -29,8 +29,9 @@ class Injector {
   Injector(Simulation& simulation, fabric::Network& network)
       : targets_{.simulation = simulation, .network = network} {}
 
-  // The device at each node in turn, before the first Add(), or null on another rank. A simulated host gives all its
-  // commands before the hosts are ready, so faults that name no time count those too.
+  // The device at each node in turn, before the first Add(), or null on another rank. A simulated
+  // host gives all its commands before the hosts are ready, so faults that name no time count those
+  // too.
   void Attach(scenarios::Device* device, bool simulated);
   // Before time first moves. Without it, faults of hosts find nothing to act on.
   void Attach(Hosts& hosts) { targets_.hosts = &hosts; }
@@ -43,7 +44,8 @@ class Injector {
   void Start();
   // Ends every fault, and undoes what can be undone: links come back. Their counts remain.
   void Clear();
-  // At the end of a run: records a finding for each fault that never fired, unless it was cleared. All ranks call it together.
+  // At the end of a run: records a finding for each fault that never fired, unless it was cleared.
+  // All ranks call it together.
   void ReportUnfired();
 
   // In the order of Add().

@@ -30,7 +30,8 @@ std::string Describe(const net::Frame& frame) {
 }  // namespace
 
 RunningFault::Episode::Episode(RunningFault& fault, uint32_t host)
-    : effect(fault.targets_, host, {fault.name_, fault.random_, [this, &fault] { fault.firings_.Report(occasion); }}),
+    : effect(fault.targets_, host,
+             {fault.name_, fault.random_, [this, &fault] { fault.firings_.Report(occasion); }}),
       begin(fault.targets_.simulation,
             [this, &script = fault.script_] {
               script.action.begin(effect);
@@ -81,7 +82,8 @@ void RunningFault::Open() {
     open_timer_.After(*schedule.every);
   }
   if (schedule.duration && !script_.action.begin) close_timer_.After(*schedule.duration);
-  if (std::holds_alternative<TimeTrigger>(script_.trigger)) StartEffect(script_.host, std::nullopt, "");
+  if (std::holds_alternative<TimeTrigger>(script_.trigger))
+    StartEffect(script_.host, std::nullopt, "");
 }
 
 RunningFault::Tally& RunningFault::TallyAt(fabric::Endpoint place) {
@@ -235,7 +237,8 @@ std::string RunningFault::WhyUnfired(uint64_t matches, bool had_effects) const {
   if (had_effects) return "its action found nothing to act on";
   const bool on_packets = std::holds_alternative<PacketTrigger>(script_.trigger);
   const std::string_view noun = on_packets ? "packet" : "command";
-  if (matches != 0) return fmt::format("only {} {}{} matched", matches, noun, matches == 1 ? "" : "s");
+  if (matches != 0)
+    return fmt::format("only {} {}{} matched", matches, noun, matches == 1 ? "" : "s");
   const bool saw_all =
       script_.schedule.from_power_on || std::ranges::count(targets_.simulated, false) == 0;
   return fmt::format("no {} matched{}", noun,

@@ -96,8 +96,7 @@ class FlowReader {
     }
     for (auto it = blocks_.begin(); it != blocks_.end(); ++it) {
       const size_t end = std::next(it) == blocks_.end() ? flows_.size() : std::next(it)->first;
-      RemarkOnUnusedFields(it->second, flows_, it->first, end,
-                           draft_.plan.remarks);
+      RemarkOnUnusedFields(it->second, flows_, it->first, end, draft_.plan.remarks);
     }
   }
 
@@ -182,7 +181,8 @@ class FlowReader {
     const bool fits_qps = block.Has("file") || traffic.sizes || !block.Has("qps");
     for (size_t i = first; i < flows_.size(); ++i) {
       Flow flow = flows_[i];
-      if (traffic::SplitFlowName(flow.name) != std::pair(std::string_view(name), static_cast<uint32_t>(i - first))) {
+      if (traffic::SplitFlowName(flow.name) !=
+          std::pair(std::string_view(name), static_cast<uint32_t>(i - first))) {
         Declare(block, flow.name, {i, 1});
       } else if (draft_.flow_names.contains(flow.name)) {
         block.Refuse("name", fmt::format("the name {} is used twice", Quoted(flow.name)));

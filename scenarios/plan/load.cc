@@ -21,7 +21,8 @@ namespace {
 // Faults of commands and of devices should meet every flow's QPs, if there is room for them all.
 void ExposeQpsToFaults(Plan& plan) {
   const auto meets_qps = [](const FaultPlan& fault) {
-    return fault.script.on_device || std::holds_alternative<faults::CommandTrigger>(fault.script.trigger);
+    return fault.script.on_device ||
+           std::holds_alternative<faults::CommandTrigger>(fault.script.trigger);
   };
   if (plan.flows.size() > traffic::FlowLimits::kQps || std::ranges::none_of(plan.faults, meets_qps))
     return;

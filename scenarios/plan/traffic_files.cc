@@ -114,8 +114,7 @@ void ReadTrafficFile(Draft& draft, const Block& block, const traffic::Traffic& t
   std::vector<traffic::Flow> flows;
   if (format ? format == ListFormat::kGoal
              : source->name.ends_with(".goal") || traffic::IsGoal(source->text)) {
-    auto trace =
-        traffic::ReadGoal(source->text, SettingOf(draft, block, traffic), flows);
+    auto trace = traffic::ReadGoal(source->text, SettingOf(draft, block, traffic), flows);
     if (!trace.ok()) return RefuseIn(block, *source, trace.error());
     return Append(draft.plan, traffic, flows, &*trace);
   }

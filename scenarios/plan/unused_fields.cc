@@ -22,7 +22,8 @@ constexpr size_t kMaxRemarks = 10;
 // A field that has its default is left alone, since `weft check --print` writes them all.
 class Remarks {
  public:
-  Remarks(const Block& block, const traffic::FlowStore& flows, size_t first, size_t end, std::vector<std::string>& remarks)
+  Remarks(const Block& block, const traffic::FlowStore& flows, size_t first, size_t end,
+          std::vector<std::string>& remarks)
       : block_(block), flows_(flows), first_(first), end_(end), remarks_(remarks) {}
 
   void OnMessages() {
@@ -98,8 +99,8 @@ class Remarks {
 
 }  // namespace
 
-void RemarkOnUnusedFields(const Block& block, const traffic::FlowStore& flows, size_t first, size_t end,
-                          std::vector<std::string>& remarks) {
+void RemarkOnUnusedFields(const Block& block, const traffic::FlowStore& flows, size_t first,
+                          size_t end, std::vector<std::string>& remarks) {
   Remarks finder(block, flows, first, end, remarks);
   finder.OnMessages();
   finder.OnQp();

@@ -43,11 +43,14 @@ class ForkedRanks final : public RankGroup {
     const pid_t parent = getpid();
     for (uint32_t rank = 1; rank < size_ && rank_ == 0; ++rank) {
       peers_[rank].child = fork();
-      if (peers_[rank].child < 0) return fmt::format("cannot start rank {}: {}", rank, strerror(errno));
+      if (peers_[rank].child < 0)
+        return fmt::format("cannot start rank {}: {}", rank, strerror(errno));
       if (peers_[rank].child == 0) rank_ = rank;
     }
-    if (rank_ != 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) _exit(EXIT_FAILURE);
-    for (uint32_t rank = 0; rank < size_; ++rank) peers_[rank].socket = std::move(sockets[rank_][rank]);
+    if (rank_ != 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
+      _exit(EXIT_FAILURE);
+    for (uint32_t rank = 0; rank < size_; ++rank)
+      peers_[rank].socket = std::move(sockets[rank_][rank]);
     return Done{};
   }
 
@@ -138,8 +141,10 @@ class ForkedRanks final : public RankGroup {
   void Sleep() {
     std::vector<pollfd> watched;
     for (const Peer& peer : peers_) {
-      watched.push_back({peer.socket.get(), static_cast<int16_t>((peer.sending() ? POLLOUT : 0) |
-                                                                 (peer.receiving() ? POLLIN : 0)), 0});
+      watched.push_back(
+          {peer.socket.get(),
+           static_cast<int16_t>((peer.sending() ? POLLOUT : 0) | (peer.receiving() ? POLLIN : 0)),
+           0});
     }
     poll(watched.data(), watched.size(), -1);
     for (uint32_t rank = 0; rank < size_; ++rank) {
@@ -151,11 +156,10 @@ class ForkedRanks final : public RankGroup {
     if (rank_ != 0) AwaitEnd();
     int status = 0;
     waitpid(std::exchange(peers_[rank].child, 0), &status, 0);
-    throw RankLost(WIFSIGNALED(status)
-                       ? fmt::format("rank {} of {} was killed by SIG{}", rank, size_,
-                                     sigabbrev_np(WTERMSIG(status)))
-                       : fmt::format("rank {} of {} has ended with status {}", rank, size_,
-                                     WEXITSTATUS(status)));
+    throw RankLost(WIFSIGNALED(status) ? fmt::format("rank {} of {} was killed by SIG{}", rank,
+                                                     size_, sigabbrev_np(WTERMSIG(status)))
+                                       : fmt::format("rank {} of {} has ended with status {}", rank,
+                                                     size_, WEXITSTATUS(status)));
   }
 
   // Rank 0 kills it.

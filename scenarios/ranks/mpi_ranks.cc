@@ -1,4 +1,5 @@
-// Ranks that talk through MPI. The library is loaded as Weft runs, so nobody else needs to have one.
+// Ranks that talk through MPI. The library is loaded as Weft runs, so nobody else needs to have
+// one.
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <sched.h>
@@ -69,8 +70,8 @@ class MpiRanks final : public RankGroup {
     }
     out_.Place();
     Handle request = 0;
-    all_to_all_(out_.counts.data(), sizeof(int), byte_, in_.counts.data(), sizeof(int), byte_, world_,
-                &request);
+    all_to_all_(out_.counts.data(), sizeof(int), byte_, in_.counts.data(), sizeof(int), byte_,
+                world_, &request);
     Await(request);
     received_.resize(in_.Place());
     all_to_all_v_(sent_.data(), out_.counts.data(), out_.offsets.data(), byte_, received_.data(),
@@ -129,7 +130,8 @@ class MpiRanks final : public RankGroup {
       next_look += kPatience;
       if (sigset_t pending; sigpending(&pending) == 0 && sigismember(&pending, SIGTERM) == 1) {
         throw RankLost(fmt::format(
-            "rank {} was told to stop as it waited for the others: one of them may have died", rank_));
+            "rank {} was told to stop as it waited for the others: one of them may have died",
+            rank_));
       }
     }
   }
@@ -181,7 +183,8 @@ ErrorOr<std::unique_ptr<RankGroup>> JoinLaunchedRanks() {
   if (launched <= 1) return std::make_unique<RankGroup>();
   const char* chosen = getenv(kLibraryVariable);
   std::string problems;
-  for (const char* name : chosen != nullptr ? std::array<const char*, 3>{chosen} : FindLauncher()->libraries) {
+  for (const char* name :
+       chosen != nullptr ? std::array<const char*, 3>{chosen} : FindLauncher()->libraries) {
     if (name == nullptr) break;
     void* library = dlopen(name, RTLD_NOW | RTLD_GLOBAL);
     if (library == nullptr || dlsym(library, "MPI_Ialltoallv") == nullptr) {

@@ -12,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/core/result.h"
 #include "model/core/message.h"
+#include "model/core/result.h"
 
 namespace weft::scenarios {
 

@@ -196,7 +196,7 @@ void Gauges::GatherFromRanks(std::vector<LinkHistory>& links) {
   const auto parts = simulation_.ranks().Gather(
       std::tuple(std::vector{sent_, queued_, marked_, paused_}, microseconds_of_queue_, links));
   for (const auto& [gauges, microseconds_of_queue, their_links] : std::span(parts).subspan(1)) {
-    for (size_t kind = 0; std::vector<Gauge>* own : {&sent_, &queued_, &marked_, &paused_}) {
+    for (size_t kind = 0; std::vector<Gauge> * own : {&sent_, &queued_, &marked_, &paused_}) {
       for (size_t i = 0; i < own->size(); ++i) {
         if (!gauges[kind][i].values.empty()) (*own)[i] = gauges[kind][i];
       }

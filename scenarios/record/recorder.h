@@ -15,7 +15,8 @@
 
 namespace weft::scenarios {
 
-// Made on every rank when the hosts are ready. Ladders, requests and the trace are the coordinator's.
+// Made on every rank when the hosts are ready. Ladders, requests and the trace are the
+// coordinator's.
 class Recorder {
  public:
   Recorder(Simulation& simulation, fabric::Network& network, Gauges::Sources sources, bool traces);

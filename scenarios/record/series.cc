@@ -41,8 +41,10 @@ SeriesRecorder::SeriesRecorder(Simulation& simulation, const Plan& plan, fabric:
     sampler.ports[number] = network.Sample({node, port});
     if (std::exchange(watched, node) == node) continue;
     for (uint32_t ingress = 0; ingress < graph.wires(node).size(); ++ingress) {
-      subscriptions_.push_back(network.PortAt({node, ingress})->arrivals().Subscribe(
-          [this, &sampler](const net::Frame& /*frame*/) { Wake(sampler); }));
+      subscriptions_.push_back(
+          network.PortAt({node, ingress})
+              ->arrivals()
+              .Subscribe([this, &sampler](const net::Frame& /*frame*/) { Wake(sampler); }));
     }
   }
   subscriptions_.push_back(hosts.starts().Subscribe([this](uint32_t flow, End end) {
@@ -51,7 +53,8 @@ SeriesRecorder::SeriesRecorder(Simulation& simulation, const Plan& plan, fabric:
     Wake(SamplerOf(flow, end));
   }));
   subscriptions_.push_back(hosts.ends().Subscribe([this](uint32_t flow, End end) {
-    if (chosen_.flows[flow]) SamplerOf(flow, end).flows[{flow, end}].final = hosts_.Sample(flow, end);
+    if (chosen_.flows[flow])
+      SamplerOf(flow, end).flows[{flow, end}].final = hosts_.Sample(flow, end);
   }));
 }
 
@@ -86,11 +89,12 @@ void SeriesRecorder::Take(Sampler& sampler, std::vector<Sample>& samples) {
     FlowEnd& state = next->second;
     const traffic::FlowSample now = state.final ? *state.final : hosts_.Sample(flow, end).value();
     const traffic::FlowSample last = std::exchange(state.last, now);
-    samples.push_back({.of_flow = true,
-                       .number = flow,
-                       .end = end,
-                       .flow = {now.bytes - std::min(now.bytes, last.bytes),
-                                now.marks - std::min(now.marks, last.marks), now.rate, now.window}});
+    samples.push_back(
+        {.of_flow = true,
+         .number = flow,
+         .end = end,
+         .flow = {now.bytes - std::min(now.bytes, last.bytes),
+                  now.marks - std::min(now.marks, last.marks), now.rate, now.window}});
     next = state.final ? sampler.flows.erase(next) : std::next(next);
   }
 }
@@ -109,9 +113,9 @@ void SeriesRecorder::WritePending() {
     const Sample& sample = pending_[i];
     if (const fabric::PortSample& port = sample.port; !sample.of_flow) {
       AddRow("port", port_names_[sample.number],
-             fmt::format("{},{},{},{},{:.4f},", port.queue, port.sent_bytes, port.marks,
-                         port.pauses_sent,
-                         8.0 * static_cast<double>(port.sent_bytes) / InNanoseconds(chosen_.interval)));
+             fmt::format(
+                 "{},{},{},{},{:.4f},", port.queue, port.sent_bytes, port.marks, port.pauses_sent,
+                 8.0 * static_cast<double>(port.sent_bytes) / InNanoseconds(chosen_.interval)));
     }
     if (!sample.of_flow || sample.end != traffic::kFrom) continue;
     traffic::FlowSample flow = sample.flow;
@@ -146,7 +150,8 @@ std::string SeriesRecorder::Finish() {
   subscriptions_.clear();
   samplers_.clear();
   WritePending();
-  for (const std::vector<Sample>& part : simulation_.ranks().Gather(std::move(own))) OnSamples(part);
+  for (const std::vector<Sample>& part : simulation_.ranks().Gather(std::move(own)))
+    OnSamples(part);
   WritePending();
   return std::move(text_);
 }

@@ -62,7 +62,8 @@ std::string Summary(const TrafficOutcome& traffic) {
 std::vector<FlowOutcome> WorstFlows(const FlowOutcomes& flows, size_t count) {
   std::set<std::tuple<bool, double, uint64_t, size_t>> ranked;
   for (size_t i = 0; const FlowOutcome& flow : flows.all()) {
-    const std::tuple rank(flow.result.ok(), -flow.slowdown(), ~uint64_t{flow.result.duration.value()}, i++);
+    const std::tuple rank(flow.result.ok(), -flow.slowdown(),
+                          ~uint64_t{flow.result.duration.value()}, i++);
     if (ranked.size() == count && rank > *ranked.rbegin()) continue;
     ranked.insert(rank);
     if (ranked.size() > count) ranked.erase(std::prev(ranked.end()));

@@ -19,8 +19,8 @@ Distribution DistributionOf(std::vector<double> values) {
 std::vector<MeasuredFlow> MeasuredFlows(const Outcome& outcome) {
   std::vector<MeasuredFlow> measured;
   for (const FlowOutcome& flow : outcome.flows.all()) {
-    if (flow.result.ok() && flow.result.start >= outcome.warm_up) 
- measured.push_back({flow.planned_bytes, flow.result.duration, flow.slowdown()});
+    if (flow.result.ok() && flow.result.start >= outcome.warm_up)
+      measured.push_back({flow.planned_bytes, flow.result.duration, flow.slowdown()});
   }
   std::ranges::sort(measured, {}, &MeasuredFlow::bytes);
   return measured;
@@ -34,8 +34,8 @@ FlowStatistics StatisticsOf(std::span<const MeasuredFlow> flows) {
     times.push_back(InNanoseconds(flow.duration));
     if (flow.slowdown != 0) slowdowns.push_back(flow.slowdown);
   }
-  return {flows.size(), flows.front().bytes, flows.back().bytes,
-          DistributionOf(std::move(times)), DistributionOf(std::move(slowdowns))};
+  return {flows.size(), flows.front().bytes, flows.back().bytes, DistributionOf(std::move(times)),
+          DistributionOf(std::move(slowdowns))};
 }
 
 std::vector<FlowStatistics> StatisticsBySize(std::span<const MeasuredFlow> flows) {
@@ -45,8 +45,7 @@ std::vector<FlowStatistics> StatisticsBySize(std::span<const MeasuredFlow> flows
   while (!flows.empty()) {
     // Flows of one size stay together.
     size_t count = std::min(each, flows.size());
-    while (count < flows.size() && flows[count].bytes == flows[count - 1].bytes)
-      ++count;
+    while (count < flows.size() && flows[count].bytes == flows[count - 1].bytes) ++count;
     ranges.push_back(StatisticsOf(flows.first(count)));
     flows = flows.subspan(count);
   }

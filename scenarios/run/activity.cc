@@ -4,7 +4,8 @@
 
 namespace weft::scenarios {
 
-void ActivityCounts::Watch(Simulation& simulation, uint32_t node, const std::string& host, nic::Adapter& adapter) {
+void ActivityCounts::Watch(Simulation& simulation, uint32_t node, const std::string& host,
+                           nic::Adapter& adapter) {
   Host& counts = hosts_.emplace_back(Host{.node = node, .name = host});
   subscriptions_.push_back(
       adapter.port().departures().Subscribe([&counts](const net::Frame& frame) {

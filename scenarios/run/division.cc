@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fabric/partition/cut.h"
+#include "fabric/partition/sides.h"
 
 namespace weft::scenarios {
 namespace {
@@ -21,22 +22,26 @@ struct Bound {
   std::string_view reason;
 };
 
-// It does not depend on the faults, so that one which never fires changes nothing.
-Bound MessageDelay(const Plan& plan) {
+// It does not depend on the faults, so that one which never fires changes nothing. It is no longer
+// than a packet takes from host to host, over so many links.
+Bound MessageDelay(const Plan& plan, int links) {
   Bound bound;
   for (const fabric::LinkSpec& link : plan.topology.links)
-    bound.Lower(link.config.delay, "a link has no delay");
+    bound.Lower(link.config.delay * links, "a link has no delay");
   for (const fabric::SwitchSpec& one : plan.topology.switches) {
     if (one.config.pfc.watchdog != Time()) bound.Lower(one.config.pfc.watchdog, "");
   }
   if (!plan.flows.has_dependencies() && plan.traces.empty()) return bound;
   for (const HostPlan& host : plan.hosts)
-    bound.Lower(host.costs.post_send, "flows wait for others, and a host's post_send takes no time");
+    bound.Lower(host.costs.post_send,
+                "flows wait for others, and a host's post_send takes no time");
   return bound;
 }
 
-Bound Window(const Plan& plan) {
-  Bound bound = MessageDelay(plan);
+Bound LinkDelay(const Plan& plan) {
+  Bound bound;
+  for (const fabric::LinkSpec& link : plan.topology.links)
+    bound.Lower(link.config.delay, "a link has no delay");
   for (const FaultPlan& fault : plan.faults) {
     if (const std::optional<Time>& delay = fault.script.action.link_delay)
       bound.Lower(*delay, "a fault leaves a link with no delay");
@@ -73,20 +78,27 @@ std::optional<std::string> FindCoupling(const Plan& plan) {
     if (const auto coupling = plan.faults[i].script.Coupling())
       return fmt::format("fault {} {}", i + 1, *coupling);
   }
-  const Bound window = Window(plan);
-  return window.delay == Time() ? std::optional(std::string(window.reason)) : std::nullopt;
+  for (const Bound& bound : {MessageDelay(plan, 1), LinkDelay(plan)}) {
+    if (bound.delay == Time()) return std::string(bound.reason);
+  }
+  return std::nullopt;
 }
 
 Division Divide(const Plan& plan, uint32_t ranks, bool in_step) {
   if (!IsDivisible(plan) || HasCables(plan)) return {};
-  Division division{.message_delay = MessageDelay(plan).delay,
-                    .window = in_step || FindCoupling(plan) ? Time() : Window(plan).delay};
-  const size_t nodes = plan.ports.size() + plan.topology.switches.size();
-  const std::vector<uint32_t> cut =
-      ranks == 1 ? std::vector<uint32_t>(nodes)
-                 : fabric::Cut(fabric::Graph(plan.topology), LoadsOf(plan), ranks);
-  for (uint32_t node = 0; node < nodes; ++node)
-    division.nodes.push_back({node < plan.ports.size() ? plan.ports[node]->host.value() : node, cut[node]});
+  const fabric::Graph graph(plan.topology);
+  const std::optional<std::vector<uint8_t>> sides = fabric::TwoSides(graph);
+  const std::vector<uint32_t> cut = fabric::Cut(graph, LoadsOf(plan), ranks);
+  Division division{.message_delay = MessageDelay(plan, sides ? 2 : 1).delay};
+  if (!in_step && !FindCoupling(plan)) {
+    division.lead = LinkDelay(plan).delay;
+    division.window = std::min(division.message_delay, division.lead * (sides ? 2 : 1));
+  }
+  for (uint32_t node = 0; node < graph.nodes(); ++node) {
+    division.nodes.push_back({graph.is_host(node) ? plan.ports[node]->host.value() : node,
+                              cut[node],
+                              division.window > division.lead ? sides.value()[node] : uint8_t{0}});
+  }
   return division;
 }
 

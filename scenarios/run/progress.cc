@@ -44,9 +44,9 @@ double Progress::ShareDone() {
 }
 
 std::string Progress::Describe() {
-  std::string text =
-      fmt::format("{} simulated, {} of {} flows ended", ToString(world_.simulation().now() - origin_),
-                  world_.workload().flows_ended(), world_.plan().flows.size());
+  std::string text = fmt::format("{} simulated, {} of {} flows ended",
+                                 ToString(world_.simulation().now() - origin_),
+                                 world_.workload().flows_ended(), world_.plan().flows.size());
   // Past the whole, packets are being sent again, and nothing says for how long.
   const double share = ShareDone();
   if (share == 0 || share >= 1) return text;

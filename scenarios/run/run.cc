@@ -65,8 +65,9 @@ void SayWhatRanksShared(const Simulation& simulation, Console& console) {
   const DivisionStatistics own = simulation.statistics();
   const uint64_t messages = ranks.Sum(own.messages);
   const uint64_t bytes = ranks.Sum(own.bytes);
-  console.Say(fmt::format("{} ranks ran {} windows, and in {} exchanges sent each other {} messages of {} in all",
-                          ranks.size(), own.windows, own.exchanges, messages, ToString(Bytes(bytes))));
+  console.Say(fmt::format(
+      "{} ranks ran {} windows, and in {} exchanges sent each other {} messages of {} in all",
+      ranks.size(), own.windows, own.exchanges, messages, ToString(Bytes(bytes))));
 }
 
 // A card cannot change hosts, so the fabric is built afresh when a VM asks for one.
@@ -122,8 +123,9 @@ int RunAt(RunResources& resources, Plan& plan, const RunOptions& options, RankGr
   resources.registration.reset();
   if (ideal_times) outcome.flows.ideals = ideal_times->Measure();
   if (resources.out && outcome.flows.size() > kMaxFlowsInReport) {
-    resources.console.Say(fmt::format("with more than {} flows, only flows.csv lists them, and report.json does not",
-                                      kMaxFlowsInReport));
+    resources.console.Say(
+        fmt::format("with more than {} flows, only flows.csv lists them, and report.json does not",
+                    kMaxFlowsInReport));
   }
   std::vector<std::string>& given = outcome.settings.options;
   if (options.virtual_clock) given.insert(given.begin(), "--clock=virtual");

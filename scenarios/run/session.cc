@@ -36,7 +36,9 @@ Session::Session(const Plan& plan, const RunOptions& options, RunResources& reso
       options_(options),
       resources_(resources),
       // `weft ctl` may add any fault at any time.
-      world_(plan, Divide(plan, ranks.size(), /*in_step=*/options.serving || !options.fabric.empty()), &ranks),
+      world_(plan,
+             Divide(plan, ranks.size(), /*in_step=*/options.serving || !options.fabric.empty()),
+             &ranks),
       machines_(plan, resources, world_),
       programs_(plan, resources, world_, machines_),
       findings_(resources.console),
@@ -58,8 +60,12 @@ std::unique_ptr<Clock> Session::MakeClock() {
     return std::make_unique<VirtualClock>(simulation, resources_.loop,
                                           VirtualClock::Hosts{*thread_scheduler, poll, open});
   }
-  if (!options_.paced && !open && !plan_.has_program_hosts())
-    return std::make_unique<FreeClock>(simulation, resources_.loop);
+  if (!options_.paced && !open && !plan_.has_program_hosts()) {
+    // A slice cuts windows short. But counters and signals are looked at only between slices.
+    constexpr size_t kManyHosts = 4096;
+    const bool brief = !plan_.until.thresholds.empty() || plan_.ports.size() > kManyHosts;
+    return std::make_unique<FreeClock>(simulation, resources_.loop, Microseconds(brief ? 5 : 40));
+  }
   return std::make_unique<PacedClock>(
       simulation, resources_.loop,
       PacedClock::Hosts{.poll = poll,
@@ -87,24 +93,27 @@ void Session::Prepare() {
   if (options_.log.topics != 0) {
     log_.emplace(simulation, options_.log, resources_.out ? PathOf(kDeviceLogFile) : "",
                  [this](std::string line) { resources_.console.Log(std::move(line)); });
-    if (const auto problem = simulation.ranks().From(0, log_->Flush())) return End(Ending::kError, *problem);
+    if (const auto problem = simulation.ranks().From(0, log_->Flush()))
+      return End(Ending::kError, *problem);
   }
   if (const auto problem =
           machines_.Build(KernelLogDirectory(), {options_.virtual_clock, options_.sanitize})) {
     return End(Ending::kError, *problem);
   }
   if (options_.capture) {
-    const auto problem = simulation.ranks().From(0, world_.network().StartCapture(
-        {.path = resources_.out ? PathOf(kCaptureFile) : "",
-         .links = plan_.captured_links,
-         .snap_length = static_cast<uint32_t>(plan_.snap_length.count())}));
+    const auto problem = simulation.ranks().From(
+        0, world_.network().StartCapture(
+               {.path = resources_.out ? PathOf(kCaptureFile) : "",
+                .links = plan_.captured_links,
+                .snap_length = static_cast<uint32_t>(plan_.snap_length.count())}));
     if (problem) return End(Ending::kError, *problem);
   }
   until_finding_ = simulation.findings().added().Subscribe([this](const Finding& finding) {
     if (std::ranges::count(plan_.until.findings, finding.kind) == 0) return;
     if (!world_.simulation().divided()) return End(Ending::kUntil);
     if (world_.simulation().coordinates())
-      finding_came_.Send(kCommonShard, world_.simulation().now() + world_.simulation().message_delay());
+      finding_came_.Send(kCommonShard,
+                         world_.simulation().now() + world_.simulation().message_delay());
   });
   simulation.RunFor({});  // Elaborates.
 
@@ -188,11 +197,10 @@ void Session::StartRecording() {
       fired.push_back(fault.fired());
     return fired;
   };
-  recorder_.emplace(
-      world_.simulation(), world_.network(),
-      Gauges::Sources{[this](uint32_t host) { return world_.bytes_sent(host); },
-                      faults_fired, plan_.warm_up},
-      options_.trace);
+  recorder_.emplace(world_.simulation(), world_.network(),
+                    Gauges::Sources{[this](uint32_t host) { return world_.bytes_sent(host); },
+                                    faults_fired, plan_.warm_up},
+                    options_.trace);
   if (plan_.series)
     series_.emplace(world_.simulation(), plan_, world_.network(), world_.workload().hosts());
   for (uint32_t host = 0; host < plan_.ports.size(); ++host) {
@@ -291,7 +299,8 @@ Outcome Session::Conclude() {
   const Time end = flows_ended_it && flows_done_ ? *flows_done_ : simulation.now();
   outcome_.simulated = end - origin_.value_or(simulation.now());
   RecordSlowQps(world_, outcome_.simulated);
-  if (simulation.ranks().From(0, outcome_.ended_by) != Ending::kError) world_.injector().ReportUnfired();
+  if (simulation.ranks().From(0, outcome_.ended_by) != Ending::kError)
+    world_.injector().ReportUnfired();
   // A command that only starts others, through `weft on`, needs no device itself.
   if (options_.strict && !(control_server_ && control_server_->opened_device()))
     programs_.ReportUnusedDevices();
@@ -440,7 +449,8 @@ void Session::ShowProgress() {
   const WallClock::time_point now = WallClock::now();
   if (!console.shows_progress() && now - progress_said_ < kProgressPeriod) return;
   progress_said_ = now;
-  const std::string_view before = machines_.starting() != 0 ? "starting the hosts" : "connecting the flows";
+  const std::string_view before =
+      machines_.starting() != 0 ? "starting the hosts" : "connecting the flows";
   const std::string text =
       fmt::format("{} s: {}", std::chrono::duration_cast<std::chrono::seconds>(now - made_).count(),
                   progress_ ? progress_->Describe() : before);

@@ -28,8 +28,8 @@ class Session {
  public:
   Session(const Plan& plan, const RunOptions& options, RunResources& resources, Ranks& ranks);
 
-  // Once, on every rank. Only rank 0's outcome is whole. It is yet to be judged. There is none if a virtual machine has connected to an
-  // attach socket before any program ran.
+  // Once, on every rank. Only rank 0's outcome is whole. It is yet to be judged. There is none if a
+  // virtual machine has connected to an attach socket before any program ran.
   std::optional<Outcome> Run();
 
   const Simulation& simulation() { return world_.simulation(); }

@@ -74,8 +74,7 @@ void RecordSlowQps(World& world, const Time& length) {
       return finding.where == device && finding.subject.qp == lost.qp;
     };
     if (std::ranges::any_of(findings.all(), about_it)) continue;
-    findings.Record(nic::kSlowQp, device, 0, Subject{.qp = lost.qp}, "{}",
-                    Describe(lost, length));
+    findings.Record(nic::kSlowQp, device, 0, Subject{.qp = lost.qp}, "{}", Describe(lost, length));
   }
 }
 

@@ -172,8 +172,7 @@ std::string StallWatch::Cause(const Flow& flow) {
           world_.name(host));
     }
   }
-  if (sender->retried_lost)
-    return "its packets are lost each time that they are sent again";
+  if (sender->retried_lost) return "its packets are lost each time that they are sent again";
   if (flow.qp.timeout == 0) return fmt::format("a packet or its answer was lost{}", no_timeout);
   return "nothing is in flight, so it waits for a message or a completion that will not come";
 }

@@ -7,8 +7,8 @@
 #include <tuple>
 #include <utility>
 
-#include "model/nic/finding_kinds.h"
 #include "model/core/ranks.h"
+#include "model/nic/finding_kinds.h"
 #include "scenarios/plan/catalog.h"
 
 namespace weft::scenarios {
@@ -117,7 +117,8 @@ std::vector<PlacedWait> WaitsOf(World& world, const std::vector<uint32_t>& hosts
       ExcuseIfFrozen(world, host, waits.emplace_back(std::move(own), nic->name()));
   }
   const auto parts = world.simulation().ranks().Gather(std::exchange(waits, {}));
-  for (const std::vector<PlacedWait>& part : parts) waits.insert(waits.end(), part.begin(), part.end());
+  for (const std::vector<PlacedWait>& part : parts)
+    waits.insert(waits.end(), part.begin(), part.end());
   for (PlacedWait& wait : waits) {
     if (wait.silence) wait.text += " " + world.diagnosis().Explain(*wait.silence, wait.subject);
   }

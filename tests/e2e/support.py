@@ -24,6 +24,17 @@ def built(path):
     return file
 
 
+def open_mpi(ranks):
+    """A launcher. Its ranks talk through shared memory, and its daemons over loopback."""
+    return ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
+            "--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include",
+            "lo", "-n", str(ranks)]
+
+
+def mpich(ranks):
+    return ["mpirun.mpich", "-iface", "lo", "-env", "UCX_TLS", "self,posix", "-n", str(ranks)]
+
+
 def wait_until(condition, what, timeout=60, period=0.05):
     """Returns the first true value of condition()."""
     deadline = time.monotonic() + timeout
@@ -108,10 +119,11 @@ class Weft:
                             "E2E_OWNER": self._private.name}
         self.environment.pop("WEFT_FABRIC", None)
 
-    def start(self, *arguments, input="", env=None):
+    def start(self, *arguments, input="", env=None, launcher=()):
         logs = self._private / str(len(self._processes))
-        self._processes.append(Process([self.program, *map(str, arguments)], self.directory,
-                                       {**self.environment, **(env or {})}, logs, input))
+        self._processes.append(Process([*launcher, self.program, *map(str, arguments)],
+                                       self.directory, {**self.environment, **(env or {})}, logs,
+                                       input))
         return self._processes[-1]
 
     def __call__(self, *arguments, timeout=60, **options):

@@ -42,7 +42,7 @@ TEST(Topology, ParametersOutOfBoundsAreRefused) {
 }
 
 TEST(Generators, ShapesTooLargeAreRefusedUnbuilt) {
-  EXPECT_EQ(Validate(FatTree{.k = 42}), "this makes 18522 hosts; the limit is 16384");
+  EXPECT_EQ(Validate(FatTree{.k = 82}), "this makes 137842 hosts; the limit is 131072");
   EXPECT_TRUE(Validate(FatTree{.k = 3}));
   EXPECT_TRUE(Validate(FatTree{.k = 0x8000'0000}));
   EXPECT_TRUE(Validate(LeafSpine{.leaves = 65536, .hosts_per_leaf = 65536}));
@@ -88,13 +88,17 @@ TEST(AddressPlan, RoutersCutItIntoSubnets) {
   EXPECT_EQ(plan.NextHop(4, 0), std::nullopt);
 }
 
-TEST(AddressPlan, TheLargestNetworkFitsTheBlock) {
-  const Graph graph(Generate(LeafSpine{.leaves = 128, .spines = 1, .hosts_per_leaf = 128}));
-  const AddressPlan plan(graph);
-  EXPECT_EQ(Show(plan.host(kMaxHosts - 1)), "198.18.255.253/30 via 198.18.255.254");
-  for (uint32_t host = 0; host < kMaxHosts; ++host) {
-    ASSERT_EQ(plan.FindHost(plan.host(host).ip), host);
-    ASSERT_EQ(plan.FindHost(net::IpAddress::LinkLocal(plan.host(host).mac)), host);
+TEST(AddressPlan, ALargeNetworkHasTightSubnetsAndALargerOneAnotherBlock) {
+  for (const auto& [leaves, last] : {std::pair(128U, "198.18.255.253/30 via 198.18.255.254"),
+                                     std::pair(520U, "100.68.15.253/30 via 100.68.15.254")}) {
+    const Graph graph(Generate(LeafSpine{.leaves = leaves, .spines = 1, .hosts_per_leaf = 128}));
+    const AddressPlan plan(graph);
+    EXPECT_EQ(Show(plan.host(graph.hosts() - 1)), last);
+    for (uint32_t host = 0; host < graph.hosts(); host += 7) {
+      ASSERT_EQ(plan.FindHost(plan.host(host).ip), host);
+      ASSERT_EQ(plan.FindHost(net::IpAddress::LinkLocal(plan.host(host).mac)), host);
+      ASSERT_EQ(plan.FindPort(plan.host(host).mac), (Endpoint{host, 0}));
+    }
   }
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "scenarios/plan/load.h"
+#include "scenarios/run/division.h"
 #include "scenarios/run/world.h"
 #include "tests/fuzz/bus.h"
 
@@ -57,20 +58,20 @@ void PrintAndLoadAgain(const scenarios::Request& request, bool with_defaults) {
 // What a user may well ask for, but which would take more than a moment here.
 bool IsLarge(const scenarios::Plan& plan) {
   return plan.ports.size() + plan.topology.switches.size() > 12 || plan.flows.size() > 16 ||
-         std::ranges::any_of(plan.flows, [](const traffic::Flow& flow) {
+         std::ranges::any_of(plan.flows.Range(0, plan.flows.size()), [](const traffic::Flow& flow) {
            return flow.qps > 16 || flow.depth > 1024 || (flow.verify && flow.size > KiB(64));
          });
 }
 
 void Begin(const scenarios::Plan& plan) {
-  scenarios::World world(plan);
+  scenarios::World world(plan, scenarios::Divide(plan));
   bool ready = false;
   world.workload().Prepare(plan.flows, [&ready] { ready = true; });
   world.simulation().RunFor({});
   for (int left = 300; left > 0 && !ready; --left) RunInstants(world.simulation(), 1);
   if (!ready) return;
   world.Start();
-  world.workload().Start([] {});
+  world.workload().Start([](const Time& /*when*/) {});
   RunInstants(world.simulation(), 300);
   world.ReadCounters();
   world.ReadFlows();

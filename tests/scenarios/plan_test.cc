@@ -83,7 +83,7 @@ TEST(Plan, ProcessHostsTakeTheirSettings) {
 TEST(Plan, AFlowCanWaitForWholeTraffic) {
   const Plan plan = PlanOf(R"(star { hosts: 4 } traffic { pattern: INCAST }
                               flow { from: "h0" to: "h1" after: "incast" })");
-  EXPECT_EQ(plan.flows.at(0).after, (std::vector<uint32_t>{1, 2, 3}));
+  EXPECT_EQ(plan.flows[0].after, (std::vector<uint32_t>{1, 2, 3}));
 }
 
 TEST(Plan, MistakesOfMeaningArePlacedAndExplained) {
@@ -99,7 +99,7 @@ TEST(Plan, MistakesOfMeaningArePlacedAndExplained) {
       {R"(host { name: "a" roce { pcie: "gen9x1" } })", R"(f:1:31: "gen9x1" is no slot)"},
       {R"(link { between: ["a", "ss"] })", R"(f:1:23: unknown host or switch "ss")"},
       {"fat_tree { k: 3 }", "f:1:1:"},
-      {"star { hosts: 4000000000 }", "16384"},
+      {"star { hosts: 4000000000 }", "131072"},
       {"star { hosts: 2000 } traffic { pattern: ALL_TO_ALL }", "1000000"},
       {R"(traffic { file: "/nowhere" })", "f:1:17: cannot read /nowhere"},
       {R"(expect { value: "a.packet_seq_er" equals: 1 })", R"(did you mean "packet_seq_err"?)"},

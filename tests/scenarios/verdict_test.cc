@@ -10,14 +10,16 @@ namespace {
 constexpr std::string_view kTwoFlows = R"(flow { name: "x" from: "a" to: "b" }
                                           flow { name: "y" from: "b" to: "a" })";
 
-Outcome WithFlows(std::string_view second_status = "OK") {
+// The last flow is the second, and all before it are like the first.
+Outcome WithFlows(std::string_view second_status = "OK", const std::string& second_name = "y",
+                  size_t count = 2) {
   const traffic::FlowResult good{
       .status = "OK", .messages = 2, .bytes = 1000, .duration = Nanoseconds(100)};
-  Outcome outcome{
-      .flows = {{"x", "a", "b", 1000, good, Nanoseconds(80)}, {"y", "b", "a", 1000, good, {}}},
-      .counters = {{"a.packet_seq_err", 3}}};
-  outcome.flows[1].result.status = second_status;
-  return outcome;
+  const FlowOutcome first{"x", "a", "b", 1000, good, Nanoseconds(80)};
+  FlowOutcome second{second_name, "b", "a", 1000, good, {}};
+  second.result.status = second_status;
+  return {.flows = {count, [=](size_t flow) { return flow + 1 < count ? first : second; }},
+          .counters = {{"a.packet_seq_err", 3}}};
 }
 
 Outcome Judged(Outcome outcome, std::vector<std::string> expectations = {}, bool strict = false) {
@@ -88,9 +90,7 @@ TEST(Verdict, ExitStatusesHaveTheirOrder) {
 }
 
 TEST(Formats, CsvQuotesNamesAndLeavesOutWhatIsUnknown) {
-  Outcome outcome = WithFlows();
-  outcome.flows[1].name = "y,\"z";
-  EXPECT_EQ(FlowsCsv(outcome),
+  EXPECT_EQ(FlowsCsv(WithFlows("OK", "y,\"z")),
             "name,from,to,status,size,start_ns,completion_ns,ideal_ns,slowdown\n"
             "x,a,b,OK,1000,0,100,80,1.2500\n\"y,\"\"z\",b,a,OK,1000,0,100,0,\n");
 }
@@ -104,9 +104,7 @@ TEST(Formats, UsersTextStaysText) {
 }
 
 TEST(Formats, ATableOfManyFlowsShowsFailuresFirst) {
-  Outcome outcome = WithFlows("CORRUPT");
-  outcome.flows.insert(outcome.flows.begin(), 98, outcome.flows[0]);
-  const std::string table = FlowTable(outcome);
+  const std::string table = FlowTable(WithFlows("CORRUPT", "y", 100));
   EXPECT_EQ(table[table.find('\n') + 1], 'y');
   EXPECT_TRUE(Holds(table, "and 90 more"));
   EXPECT_TRUE(Holds(table, "100 flows, 99 OK"));

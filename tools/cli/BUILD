@@ -11,6 +11,7 @@ cc_binary(
         "terminal.cc",
         "terminal.h",
     ],
+    linkopts = ["-Wl,--lto-O3,-mllvm,-import-instr-limit=400,-mllvm,-inline-threshold=600"],
     visibility = ["//visibility:public"],
     deps = [
         "//scenarios/control",

@@ -171,7 +171,8 @@ void AddRunOptions(CLI::App& app, Invocation& call) {
                  "That guest waits for gdb. While it is stopped, so is the fabric")
       ->type_name("HOST");
   if (call.verb == Verb::kRun) {
-    app.add_option("--jobs", call.jobs, "Divides a fabric of simulated hosts among so many processes")
+    app.add_option("--jobs", call.jobs,
+                   "Divides a fabric of simulated hosts among so many processes")
         ->type_name("N");
     app.add_flag("--split", call.split, "Divides it among the ranks of mpirun or srun");
   }

@@ -28,7 +28,8 @@ int RunAlone(Plan plan, const RunOptions& options) {
 std::optional<std::string> WhyRefused(std::string_view option, const Plan& plan,
                                       const RunOptions& options) {
   if (!scenarios::IsDivisible(plan))
-    return fmt::format("{} divides only a fabric of simulated hosts, with no program or TAP", option);
+    return fmt::format("{} divides only a fabric of simulated hosts, with no program or TAP",
+                       option);
   if (options.paced) return fmt::format("{} cannot go with --clock paced", option);
   if (!options.fabric.empty()) return fmt::format("{} cannot go with --fabric", option);
   return std::nullopt;
@@ -52,7 +53,8 @@ int RunWithJobs(const std::string& text, Plan plan, const RunOptions& options) {
                                               scenarios::kMaxForkedRanks, scenarios::Quoted(text)));
   }
   if (jobs == 1) return RunAlone(std::move(plan), options);
-  if (const auto reason = WhyRefused("--jobs", plan, options)) return Fail(kStatusWrongCall, *reason);
+  if (const auto reason = WhyRefused("--jobs", plan, options))
+    return Fail(kStatusWrongCall, *reason);
   if (const auto coupling = scenarios::FindCoupling(plan)) {
     Fail(0, "this runs as one job, since " + *coupling);
     return RunAlone(std::move(plan), options);
@@ -70,9 +72,11 @@ int RunSplit(Plan plan, const RunOptions& options) {
   std::optional<std::string> refusal = WhyRefused("--split", plan, options);
   if (!HaveOnePlan(ranks, plan))
     refusal = "the ranks have read different scenarios: give them all the same files and options";
-  const std::optional<std::string> coupling = refusal ? std::nullopt : scenarios::FindCoupling(plan);
+  const std::optional<std::string> coupling =
+      refusal ? std::nullopt : scenarios::FindCoupling(plan);
   if (!refusal && !coupling) {
-    if (!scenarios::LaunchedRanks()) Fail(0, "this runs as one rank, since neither mpirun nor srun has started it");
+    if (!scenarios::LaunchedRanks())
+      Fail(0, "this runs as one rank, since neither mpirun nor srun has started it");
     return scenarios::Run(std::move(plan), options, ranks);
   }
   ranks.Leave();

@@ -80,7 +80,8 @@ pci::MemoryWindow Memory::WindowAt(pci::DmaAddress address) const {
   const auto at = static_cast<uint64_t>(address);
   if (at >= kFirstBlank) return {.kind = Kind::kBlank, .first = kFirstBlank, .last = kEnd - 1};
   if (at >= kFirstUnwatched)
-    return {.kind = Kind::kBlank, .first = kFirstUnwatched, .last = kFirstBlank - 1, .unwatched = true};
+    return {
+        .kind = Kind::kBlank, .first = kFirstUnwatched, .last = kFirstBlank - 1, .unwatched = true};
   const bool data = at >= kFirstData;
   for (const Chunk& chunk : (data ? data_ : queues_).chunks) {
     if (at - chunk.first < chunk.size) {

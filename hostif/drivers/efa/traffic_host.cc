@@ -97,8 +97,7 @@ class EfaHost final : public Host {
   }
 
   std::unique_ptr<Endpoint> NewEndpoint(const QueueSizes& sizes, const QpSettings& settings,
-                                        uint64_t /*seed*/,
-                                        Endpoint::User& user) override {
+                                        uint64_t /*seed*/, Endpoint::User& user) override {
     AddUser(user);
     return std::make_unique<SrdEndpoint>(context_, cq_, sizes, settings, user, users_);
   }

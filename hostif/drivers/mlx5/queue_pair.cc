@@ -75,7 +75,8 @@ Mlx5Task QueuePair::Create() {
 Mlx5Task QueuePair::Destroy() { return driver_.Submit(mlx5::DestroyQp{number_}); }
 
 void QueuePair::FreeQueues() {
-  for (Buffer* buffer : {&queues_, &record_}) driver_.memory().FreeQueue(std::exchange(*buffer, {}));
+  for (Buffer* buffer : {&queues_, &record_})
+    driver_.memory().FreeQueue(std::exchange(*buffer, {}));
 }
 
 Mlx5Task QueuePair::Modify(Transition transition, mlx5::QpAttributes attributes) {

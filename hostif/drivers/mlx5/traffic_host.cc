@@ -30,8 +30,8 @@ net::IpAddress GidOf(const driver::Mlx5Driver& driver, const QpSettings& setting
 class RcEndpoint final : public Endpoint {
  public:
   RcEndpoint(driver::Mlx5Driver& driver, driver::CompletionQueue& cq,
-             const driver::QpConfig& queues, const QpSettings& settings, uint64_t seed,
-             User& user, std::function<void()> on_close)
+             const driver::QpConfig& queues, const QpSettings& settings, uint64_t seed, User& user,
+             std::function<void()> on_close)
       : driver_(driver),
         settings_(settings),
         user_(user),
@@ -149,8 +149,7 @@ class Mlx5Host final : public Host {
   }
 
   std::unique_ptr<Endpoint> NewEndpoint(const QueueSizes& sizes, const QpSettings& settings,
-                                        uint64_t seed,
-                                        Endpoint::User& user) override {
+                                        uint64_t seed, Endpoint::User& user) override {
     const driver::QpConfig queues{.send_depth = sizes.sends,
                                   .receive_depth = sizes.receives,
                                   .max_inline = sizes.inline_bytes,

@@ -131,8 +131,7 @@ class NtbHost final : public Host {
   SetupTask Start() override { co_return co_await driver_.Start(); }
 
   std::unique_ptr<Endpoint> NewEndpoint(const QueueSizes& /*sizes*/, const QpSettings& settings,
-                                        uint64_t /*seed*/,
-                                        Endpoint::User& user) override {
+                                        uint64_t /*seed*/, Endpoint::User& user) override {
     return std::make_unique<NtbEndpoint>(driver_, buffers_, settings, user);
   }
 

@@ -23,10 +23,13 @@ class Connection::Lane : private Endpoint::User {
     const FlowShape& shape = connection.shape_;
     const End end = connection.end_;
     // Each end has a number for its QP, and one for the stream in which it is the requester.
-    const auto number = [&](uint32_t use, End of) { return Mix(seed + uint64_t{index} * 4 + use * 2 + of); };
+    const auto number = [&](uint32_t use, End of) {
+      return Mix(seed + uint64_t{index} * 4 + use * 2 + of);
+    };
     qp = host.NewEndpoint(QueuesOf(shape, end), connection.flow_.qp, number(0, end), *this);
     const auto setting = [&](End requester) {
-      return MessageStream::Setting{shape, shape.RequestSize(index), number(1, requester), host, *qp};
+      return MessageStream::Setting{shape, shape.RequestSize(index), number(1, requester), host,
+                                    *qp};
     };
     if (end == kFrom || shape.answered) requests.emplace(setting(end));
     if (end == kFrom && !shape.answered) return;
@@ -62,7 +65,8 @@ uint64_t Connection::CompletionsOf(const FlowShape& shape, End end, size_t ports
 Connection::Connection(Flow flow, End end, std::vector<Host*> ports, uint64_t seed)
     : flow_(std::move(flow)), end_(end), shape_(flow_), ports_(std::move(ports)) {
   for (const Host* port : ports_) path_mtu_ = std::min(path_mtu_, port->PathMtuFor(flow_));
-  for (uint32_t i = 0; i < shape_.qps; ++i) lanes_.push_back(std::make_unique<Lane>(*this, i, seed));
+  for (uint32_t i = 0; i < shape_.qps; ++i)
+    lanes_.push_back(std::make_unique<Lane>(*this, i, seed));
 }
 
 Connection::~Connection() = default;

@@ -151,7 +151,8 @@ std::optional<FlowProblem> CheckTotals(const FlowStore& flows) {
   uint64_t memory = 0;
   for (size_t i = 0; i < flows.size(); ++i) {
     const Flow& kind = flows.kind(i);
-    if ((!owners.empty() && owners[i] != i) || kind.transport == &kInterconnect || kind.connects_late)
+    if ((!owners.empty() && owners[i] != i) || kind.transport == &kInterconnect ||
+        kind.connects_late)
       continue;
     const FlowShape shape(kind, flows.message_size(i));
     qps += shape.qps;

@@ -35,7 +35,8 @@ class FlowResults {
 
   void Set(size_t flow, const FlowResult& result) {
     Row& row = rows_[flow];
-    row.status = static_cast<uint8_t>(std::ranges::find(statuses_, result.status) - statuses_.begin());
+    row.status =
+        static_cast<uint8_t>(std::ranges::find(statuses_, result.status) - statuses_.begin());
     if (row.status == statuses_.size()) statuses_.push_back(result.status);
     if (row.whole == 0 && result.messages > 1) {
       whole_.emplace_back();

@@ -17,10 +17,10 @@ constexpr uint32_t kBytesBeforeInlineData = 36;
 
 auto ShapeKey(const FlowStore& flows, size_t index) {
   const Flow& kind = flows.kind(index);
-  return std::tuple(flows.from(index), flows.to(index), flows.message_size(index),
-                    std::tie(kind.operation, kind.count, kind.qps, kind.depth, kind.pingpong,
-                             kind.verify, kind.post_receives, kind.connects_late, kind.qp,
-                             kind.regions));
+  return std::tuple(
+      flows.from(index), flows.to(index), flows.message_size(index),
+      std::tie(kind.operation, kind.count, kind.qps, kind.depth, kind.pingpong, kind.verify,
+               kind.post_receives, kind.connects_late, kind.qp, kind.regions));
 }
 
 }  // namespace

@@ -28,14 +28,17 @@ FlowStore::FlowStore(std::span<const Flow> flows) {
   for (const Flow& flow : flows) Add(flow);
 }
 
-void FlowStore::Add(const Flow& flow) { rows_.push_back(Pack(flow, empty() ? Row() : rows_.back())); }
+void FlowStore::Add(const Flow& flow) {
+  rows_.push_back(Pack(flow, empty() ? Row() : rows_.back()));
+}
 
 void FlowStore::Replace(size_t index, const Flow& flow) { rows_[index] = Pack(flow, rows_[index]); }
 
 FlowStore::Row FlowStore::Pack(const Flow& flow, const Row& like) {
-  Row row{flow.start, flow.size, like.kind, kUnnumbered,     flow.from,
+  Row row{flow.start, flow.size, like.kind,        kUnnumbered,     flow.from,
           flow.to,    flow.step, like.after_first, like.after_count};
-  if (!std::ranges::equal(flow.after, std::span(after_).subspan(row.after_first, row.after_count))) {
+  if (!std::ranges::equal(flow.after,
+                          std::span(after_).subspan(row.after_first, row.after_count))) {
     row.after_first = static_cast<uint32_t>(after_.size());
     row.after_count = static_cast<uint32_t>(flow.after.size());
     after_.insert(after_.end(), flow.after.begin(), flow.after.end());

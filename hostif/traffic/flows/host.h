@@ -110,8 +110,8 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  // Before Start(): makes room in the CQ, for a connection. Entries are taken as they land, so those
-  // that connect `late` share their room.
+  // Before Start(): makes room in the CQ, for a connection. Entries are taken as they land, so
+  // those that connect `late` share their room.
   void ExpectCompletions(uint64_t count, bool late) {
     constexpr uint64_t kSharers = 16;
     constexpr uint64_t kMinShared = 1000;
@@ -121,8 +121,7 @@ class Host {
   virtual SetupTask Start() = 0;
   // Once started. `settings` and `user` outlive it.
   virtual std::unique_ptr<Endpoint> NewEndpoint(const QueueSizes& sizes, const QpSettings& settings,
-                                                uint64_t seed,
-                                                Endpoint::User& user) = 0;
+                                                uint64_t seed, Endpoint::User& user) = 0;
 
   // One of those, over memory that nobody looks at.
   virtual Task<ErrorOr<Region>> Register(const Regions& /*regions*/) {

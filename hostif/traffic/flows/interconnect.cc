@@ -21,8 +21,7 @@ void Interconnect::SendBlock(Port& port, const Time& from) {
   Transfer transfer = port.sending.Pop();
   Port& receiver = PortOf(transfer.to);
   const uint64_t bytes = std::min(transfer.bytes_left, kBlockBytes);
-  receiver.ingress_free =
-      std::max(receiver.ingress_free, from) + config_.rate.TimeFor(bytes);
+  receiver.ingress_free = std::max(receiver.ingress_free, from) + config_.rate.TimeFor(bytes);
   port.free_at = receiver.ingress_free;
   port.egress_free.At(port.free_at);
   transfer.bytes_left -= bytes;

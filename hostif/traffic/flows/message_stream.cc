@@ -38,7 +38,9 @@ std::optional<size_t> FirstDifference(ByteView bytes, uint64_t word) {
   return found - bytes.begin();
 }
 
-bool IsWatched(const FlowShape& shape) { return shape.writes_watched() && !shape.writes_announced(); }
+bool IsWatched(const FlowShape& shape) {
+  return shape.writes_watched() && !shape.writes_announced();
+}
 
 uint32_t ResponderSlots(const FlowShape& shape) {
   if (shape.operation == Operation::kAtomic) return 1;

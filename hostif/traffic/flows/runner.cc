@@ -20,7 +20,8 @@ Runner::Runner(Simulation& simulation, Owner& owner, uint32_t number, Flow flow,
                   Mix(simulation.RandomStream(flow_.name).Next() + connection.end())),
       packets_before_(connection.packets()),
       sample_before_(connection.Sample().value_or(FlowSample())),
-      result_{.status = FlowResult::kUnfinished, .path_mtu = connection.path_mtu(), .start = start} {
+      result_{
+          .status = FlowResult::kUnfinished, .path_mtu = connection.path_mtu(), .start = start} {
   connection.Listen(this);
   for (uint32_t lane = 0; lane < shape_.qps; ++lane) {
     lanes_.push_back({.sends_left = RequestsOf(lane),

@@ -46,9 +46,9 @@ void SimulatedHosts::OnStart(uint32_t flow, End end, const Time& start) {
   const Flow& kind = flows_->kind(flow);
   if (kind.transport == &kInterconnect) {
     const End sender = kind.operation == Operation::kRead ? kTo : kFrom;
-    hosts_[flows_->from(flow)].interconnect->Send(
-        {flow, start}, CardOf(flow, sender), CardOf(flow, Other(sender)),
-        flows_->message_size(flow).count() * kind.count);
+    hosts_[flows_->from(flow)].interconnect->Send({flow, start}, CardOf(flow, sender),
+                                                  CardOf(flow, Other(sender)),
+                                                  flows_->message_size(flow).count() * kind.count);
   } else if (ConnectsLate(flow)) {
     Instantly({flow, end}, Create({flow, end}, start));
   } else {

@@ -111,7 +111,8 @@ class SimulatedHosts : private Runner::Owner {
   Task<Done> RunPhase(HostState& state, Phase phase);
   // Sends the other end its address, to arrive at `when` or as soon as it can.
   Task<Done> Create(Key key, std::optional<Time> when);
-  void OnAddress(const Key& key, Connection::Address& address, std::optional<SetupFailure>& failure);
+  void OnAddress(const Key& key, Connection::Address& address,
+                 std::optional<SetupFailure>& failure);
   Task<Done> Connect(Key key);
   // Runs the task to its end, with commands that take no time.
   void Instantly(const Key& key, Task<Done> task);

@@ -69,13 +69,14 @@ std::vector<uint32_t> SimulatedHosts::PortsOf(uint32_t flow, End end) const {
   const Flow& kind = flows_->kind(flow);
   const size_t most = std::max(own.size(), all_of(Other(end)).size());
   std::vector<uint32_t> ports(kind.regions == Regions() ? std::min<size_t>(kind.qps, most) : 1);
-  for (size_t turn = first_ports_[flow]; uint32_t & port : ports) port = own[turn++ % own.size()];
+  for (size_t turn = first_ports_[flow]; uint32_t& port : ports) port = own[turn++ % own.size()];
   return ports;
 }
 
 // An instant later than they could hear of it, so that every address is there before.
 void SimulatedHosts::Begin(Phase phase) {
-  begin_.Send(kCommonShard, simulation_.now() + simulation_.message_delay() + Picoseconds(1), phase);
+  begin_.Send(kCommonShard, simulation_.now() + simulation_.message_delay() + Picoseconds(1),
+              phase);
 }
 
 Task<Done> SimulatedHosts::RunPhase(HostState& state, Phase phase) {
@@ -113,7 +114,8 @@ Task<Done> SimulatedHosts::Create(Key key, std::optional<Time> when) {
   if (!failure) {
     Flow wanted = flows_->WithoutAfter(flow);
     const uint64_t seed = simulation_.RandomStream(wanted.name).Next();
-    Connection& connection = side.connection.emplace(std::move(wanted), end, std::move(ports), seed);
+    Connection& connection =
+        side.connection.emplace(std::move(wanted), end, std::move(ports), seed);
     const ErrorOr<Done> created = co_await connection.Create();
     if (created.ok()) address = connection.address();
     if (!created.ok()) failure = {connection.host().device_name(), created.error()};
@@ -121,8 +123,8 @@ Task<Done> SimulatedHosts::Create(Key key, std::optional<Time> when) {
   // Of two failures, that at `from` is told.
   if (failure) side.failure = failure;
   address_.Send(ShardOf(flow, Other(end)),
-                when.value_or(simulation_.now() + simulation_.message_delay()),
-                {flow, Other(end)}, std::move(address), std::move(failure));
+                when.value_or(simulation_.now() + simulation_.message_delay()), {flow, Other(end)},
+                std::move(address), std::move(failure));
   co_return Done{};
 }
 

@@ -51,7 +51,8 @@ void Workload::IndexDependencies() {
   std::partial_sum(first_dependents_.begin(), first_dependents_.end(), first_dependents_.begin());
   dependents_.resize(first_dependents_.back());
   for (auto flow = static_cast<uint32_t>(flows.size()); flow-- > 0;) {
-    for (const uint32_t earlier : flows.after(flow)) dependents_[--first_dependents_[earlier]] = flow;
+    for (const uint32_t earlier : flows.after(flow))
+      dependents_[--first_dependents_[earlier]] = flow;
   }
   for (size_t i = 0; i < traces_.size(); ++i) {
     for (const uint32_t flow : traces_[i]->after) waiting_players_.emplace(flow, &players_[i]);
@@ -150,7 +151,8 @@ std::optional<Workload::Due> Workload::TakeDue(const Time& limit) {
 void Workload::StartDueFlows() {
   const Time& now = simulation_.now();
   // The common shard finds the nodes standing still.
-  const Time earliest = simulation_.shard() == kCommonShard ? now : now + simulation_.message_delay();
+  const Time earliest =
+      simulation_.shard() == kCommonShard ? now : now + simulation_.message_delay();
   while (const std::optional<Due> due = TakeDue(now + hosts_.notice())) {
     const auto& [start, flow] = *due;
     if (results_->status(flow) == FlowResult::kSetupFailed) continue;

@@ -3,11 +3,10 @@
 import json
 import shlex
 import shutil
-import subprocess
 
 import pytest
 
-from support import ROOT, built
+from support import ROOT, built, open_mpi
 
 QUICKLY = ("--jobs", 4, "--timeout", "3s")
 
@@ -48,12 +47,8 @@ def test_it_finds_none_in_the_mended_twin_and_two_ranks_agree_with_one(weft):
     assert {run["verdict"] for run in runs(weft, "one")} == {"passed", "failed"}
     assert any(len(run["faults"]) > 1 for run in runs(weft, "one"))
 
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2",
-              "--mca", "oob_tcp_if_include", "lo"]
-    together = subprocess.run([*mpirun, weft.program, *call, "two", "--", program("careful")],
-                              cwd=weft.directory, env=weft.environment, text=True, timeout=200,
-                              stdout=subprocess.PIPE, check=True)
-    assert together.stdout == alone.out
+    together = weft(*call, "two", "--", program("careful"), launcher=open_mpi(2), timeout=200)
+    assert together.expect(0).out == alone.out
     assert runs(weft, "two") == runs(weft, "one")
     assert [file.name for file in (weft.directory / "two").iterdir()] == ["explore.json"]
 

@@ -7,7 +7,7 @@ import statistics
 import pytest
 
 from simulated import Run
-from support import wait_until
+from support import open_mpi, wait_until
 
 INCAST = ('star { hosts: 4 switch { pfc: true buffer: "4MB" } } '
           'traffic { pattern: INCAST size: "4MB" }')
@@ -109,9 +109,7 @@ def test_a_sweep_goes_on_after_an_interruption_but_not_from_stale_runs(weft):
 def test_ranks_share_a_sweep_and_give_the_same_table(weft):
     weft.write("s.txtpb", INCAST)
     weft(*SWEEP, "--out", "one").expect()
-    ranks = [weft.start(*SWEEP, "--out", "two", env={"PMI_RANK": str(rank), "PMI_SIZE": "2"})
-             for rank in range(2)]
-    assert all("6 of 6" in rank.wait().expect().err for rank in ranks)
+    assert "6 of 6" in weft(*SWEEP, "--out", "two", launcher=open_mpi(2)).expect().err
     assert rows(weft, "two/sweep.csv") == rows(weft, "one/sweep.csv")
 
 

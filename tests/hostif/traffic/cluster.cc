@@ -18,16 +18,20 @@ Cluster::Cluster(const fabric::Topology& topology, const mlx5::NicConfig& card,
     config.mac = address.mac;
     mlx5::Nic& nic = nics_.emplace_back(simulation_, topology.hosts[host].name, config);
     network_.Plug(host, nic.port(), nic.name());
-    workload_.AddHost(host, MakeHost(simulation_, nic, address.ip, costs));
+    workload_.hosts().AddHost(host, MakeHost(simulation_, nic, address.ip, costs));
   }
 }
 
-std::vector<FlowResult> Cluster::Run(std::vector<Flow> flows) {
-  workload_.Prepare(std::move(flows),
-                    [this] { workload_.Start([this] { simulation_.Interrupt(); }); });
+std::vector<FlowResult> Cluster::Run(const std::vector<Flow>& flows) {
+  flows_ = FlowStore(flows);
+  workload_.Prepare(flows_, [this] {
+    workload_.Start([this](const Time& /*when*/) { simulation_.Interrupt(); });
+  });
   simulation_.RunFor(Seconds(60));
   std::vector<FlowResult> results;
-  for (size_t i = 0; i < workload_.flows().size(); ++i) results.push_back(workload_.Result(i));
+  const auto gathered = workload_.GatherResults();
+  results.reserve(flows.size());
+  for (size_t i = 0; i < flows.size(); ++i) results.push_back((*gathered)[i]);
   return results;
 }
 

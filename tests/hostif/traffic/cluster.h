@@ -23,7 +23,7 @@ class Cluster {
 
   // Connects the flows and runs them until all have ended, or a simulated minute has passed.
   // A cluster runs once.
-  std::vector<FlowResult> Run(std::vector<Flow> flows);
+  std::vector<FlowResult> Run(const std::vector<Flow>& flows);
 
   Simulation& simulation() { return simulation_; }
   mlx5::Nic& nic(uint32_t host) { return nics_[host]; }
@@ -36,6 +36,7 @@ class Cluster {
   scenarios::Diagnosis diagnosis_{simulation_};
   fabric::Network network_;
   std::deque<mlx5::Nic> nics_;
+  FlowStore flows_;
   Workload workload_;
 };
 

@@ -1,6 +1,7 @@
 // The flows that patterns stand for, and the checks on any list of flows.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 
@@ -18,9 +19,11 @@ Traffic Among(uint32_t hosts, Pattern pattern) {
 }
 
 std::vector<Flow> FlowsOf(const Traffic& traffic, uint64_t seed = 1) {
-  std::vector<Flow> flows;
-  EXPECT_EQ(AddTraffic(traffic, Random(seed, "t"), flows).error(), "");
-  EXPECT_FALSE(CheckFlows(flows));
+  FlowStore store;
+  EXPECT_EQ(AddTraffic(traffic, Random(seed, "t"), store).error(), "");
+  EXPECT_FALSE(CheckFlows(store));
+  std::vector<Flow> flows(store.size());
+  for (size_t i = 0; i < store.size(); ++i) flows[i] = store[i];
   return flows;
 }
 
@@ -57,12 +60,12 @@ TEST(Traffic, IncastGoesToTheFirstHostAndAllToAllToEveryOther) {
 
 TEST(Traffic, StepOfARingWaitsForWhatItsHostReceivesAndKeepsItsQps) {
   const std::vector<Flow> flows = FlowsOf(Among(4, Pattern::kRingAllReduce));
-  const std::vector<uint32_t> lenders = ConnectionLenders(flows);
+  const std::vector<uint32_t> owners = ConnectionOwners(FlowStore(flows));
   ASSERT_EQ(flows.size(), 4U * 6);
   for (uint32_t i = 4; i < flows.size(); ++i) {
     EXPECT_EQ(flows[i].size, KiB(16));
     EXPECT_EQ(flows[flows[i].after.back()].to, flows[i].from);
-    EXPECT_EQ(lenders[i], i - 4);
+    EXPECT_EQ(owners[i], i % 4);
   }
 }
 
@@ -81,10 +84,10 @@ TEST(Traffic, PoissonArrivalsOfferTheirLoad) {
 }
 
 TEST(Traffic, PatternThatCannotRunIsRefusedBeforeAnyFlowIsMade) {
-  std::vector<Flow> flows;
+  FlowStore flows;
   const Random random(1, "t");
   EXPECT_EQ(AddTraffic(Among(8192, Pattern::kAllToAll), random, flows).error(),
-            "this traffic has 67100672 flows, and a run can have 1000000 in all");
+            "this traffic has 67100672 flows, and a run can have 16000000 in all");
   EXPECT_EQ(AddTraffic(Among(1, Pattern::kIncast), random, flows).error(),
             "traffic needs at least two simulated hosts");
   EXPECT_EQ(AddTraffic(Among(2, Pattern::kPoisson), random, flows).error(),
@@ -93,7 +96,27 @@ TEST(Traffic, PatternThatCannotRunIsRefusedBeforeAnyFlowIsMade) {
 }
 
 std::string_view FieldAtFault(const std::vector<Flow>& flows) {
-  return CheckFlows(flows).value_or(FlowProblem{0, "none", ""}).field;
+  return CheckFlows(FlowStore(flows)).value_or(FlowProblem{0, "none", ""}).field;
+}
+
+TEST(FlowStoreProperty, GivesBackWhatItWasGiven) {
+  Random random(1, "store");
+  const auto any = [&random] {
+    constexpr std::array kNames{"", "a", "a-0", "a-7", "a-07", "a-", "-3", "a-1-2", "a-4294967295"};
+    const auto few = [&random] { return static_cast<uint32_t>(random.Below(3)); };
+    return Flow{.name = kNames[random.Below(kNames.size())],
+                .from = few(),
+                .size = Bytes(random.Next()),
+                .qps = few(),
+                .start = Picoseconds(random.Next()),
+                .after = std::vector<uint32_t>(few(), few()),
+                .step = few()};
+  };
+  std::vector<Flow> flows(2000);
+  std::ranges::generate(flows, any);
+  FlowStore store(flows);
+  for (size_t i = 0; i < flows.size(); i += 3) store.Replace(i, flows[i] = any());
+  for (size_t i = 0; i < flows.size(); ++i) ASSERT_TRUE(store[i] == flows[i]) << i;
 }
 
 TEST(FlowCheck, NamesTheFieldThatIsOutOfRange) {

@@ -38,7 +38,7 @@ TEST(WorkloadProperty, AnyVerifiedFlowDeliversAllItsMessagesWithOrWithoutLoss) {
                            .gid_index = static_cast<uint8_t>(random.Below(4)),
                            .path_mtu = 128 << up_to(5),
                            .inline_size = Bytes(random.Below(957))}};
-    if (CheckFlows({&flow, 1})) continue;
+    if (CheckFlows(FlowStore({&flow, 1}))) continue;
     Cluster cluster(BackToBack());
     for (const uint32_t host : {0, 1}) DropAtRandom(cluster, host, seed % 2 == 0 ? 0 : 0.03);
     const FlowResult result = cluster.Run({flow}).front();
@@ -111,7 +111,38 @@ TEST(Workload, FlowForWhichNoQpIsLeftFailsAlone) {
   const std::vector<FlowResult> results = cluster.Run({{.to = 1}, {.to = 1}});
   EXPECT_EQ(results[0].status, "OK");
   EXPECT_EQ(results[1].status, "SETUP_FAILED");
-  EXPECT_EQ(cluster.simulation().findings().Count("qps-exhausted"), 1U);
+  EXPECT_EQ(cluster.simulation().findings().Count("qps-exhausted"), 2U);
+}
+
+TEST(Workload, FlowsThatConnectLateNeedOnlyTheQpsOfThoseThatRun) {
+  std::vector<Flow> flows;
+  for (int i = 1; i <= 50; ++i) {
+    const auto operation = static_cast<Operation>(i % 3);
+    flows.push_back(
+        {.to = 1, .operation = operation, .start = Microseconds(20 * i), .connects_late = true});
+  }
+  flows.push_back(flows.back());
+  Cluster cluster(BackToBack(), {.limits = {.qps = 1}});
+  const std::vector<FlowResult> results = cluster.Run(flows);
+  for (size_t i = 0; i < 50; ++i) {
+    EXPECT_EQ(results[i].status, "OK") << i;
+    EXPECT_EQ(results[i].start, flows[i].start);
+  }
+  EXPECT_EQ(results.back().status, "SETUP_FAILED");
+  EXPECT_TRUE(cluster.nic(1).qps().empty());
+}
+
+TEST(Workload, PacketThatComesAfterItsFlowHasClosedIsNoMistake) {
+  Cluster cluster(BackToBack());
+  Keep(cluster.nic(0).transmit_fault().Add([first = true](const net::Frame&) mutable {
+    return net::PacketFault{.delay = std::exchange(first, false) ? Milliseconds(50) : Time()};
+  }));
+  const std::vector<FlowResult> results =
+      cluster.Run({{.to = 1, .size = Bytes(8), .start = Microseconds(1), .connects_late = true},
+                   {.to = 1, .start = Milliseconds(60), .connects_late = true}});
+  EXPECT_LT(results[0].duration, Milliseconds(50));
+  EXPECT_EQ(results[1].status, "OK");
+  EXPECT_TRUE(cluster.simulation().findings().all().empty());
 }
 
 TEST(Workload, SenderLearnsAtOnceThatItsOwnCardDiedAndByTimeoutThatItsPeersDid) {
@@ -126,12 +157,14 @@ TEST(Workload, SenderLearnsAtOnceThatItsOwnCardDiedAndByTimeoutThatItsPeersDid) 
 }
 
 TEST(Workload, RingAllReduceUsesOneConnectionAHostAndTakesItsStepsInTurn) {
-  std::vector<Flow> flows;
+  FlowStore store;
   ASSERT_TRUE(AddTraffic({.pattern = Pattern::kRingAllReduce,
                           .hosts = {0, 1, 2, 3},
                           .flow = {.size = MiB(4), .verify = true}},
-                         Random(1, "ring"), flows)
+                         Random(1, "ring"), store)
                   .ok());
+  std::vector<Flow> flows(store.size());
+  for (size_t i = 0; i < store.size(); ++i) flows[i] = store[i];
   Cluster cluster(Generate(fabric::Star{.hosts = 4}));
   const FlowResult last = cluster.Run(flows).back();
   EXPECT_EQ(last.status, "OK");

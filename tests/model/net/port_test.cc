@@ -46,7 +46,9 @@ class End : public Port::Owner, public Port::Medium {
     arrivals.push_back(InNanoseconds(simulation_.now()));
   }
   void OnCarrierChange(Port& /*port*/) override { ++carrier_changes; }
-  void Carry(FramePtr&& frame, const Time& finish) override { cable_.Push(finish, std::move(frame)); }
+  void Carry(FramePtr&& frame, const Time& finish) override {
+    cable_.Push(finish, std::move(frame));
+  }
 
   Simulation& simulation_;
   std::deque<Frame> waiting_;

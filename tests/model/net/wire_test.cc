@@ -70,6 +70,7 @@ class WireTest : public testing::Test {
                           .psn = Psn(Any<uint32_t>()),
                           .qkey = Any<uint32_t>(),
                           .source_qp = Any<QpNumber>(24),
+                          .immediate = Any<uint32_t>(),
                           .address = Any<uint64_t>(),
                           .rkey = Any<uint32_t>(),
                           .length = Any<uint32_t>(),
@@ -78,7 +79,6 @@ class WireTest : public testing::Test {
                           .syndrome = Syndrome(Any<uint8_t>()),
                           .msn = Any<uint32_t>(24),
                           .original = Any<uint64_t>(),
-                          .immediate = Any<uint32_t>(),
                           .srd = {.session = Any<uint64_t>(),
                                   .oldest = Psn(Any<uint32_t>()),
                                   .offset = Any<uint32_t>(),
@@ -109,10 +109,10 @@ TEST_F(WireTest, WriteWithImmediateIsAsScapyBuildsIt) {
                                   .ack_request = true,
                                   .destination_qp = QpNumber{0x11b},
                                   .psn = Psn(0xabcdef),
+                                  .immediate = 0xdead'beef,
                                   .address = 0x1122'3344'5566'7788,
                                   .rkey = 0xa1b2'c3d4,
-                                  .length = 5,
-                                  .immediate = 0xdead'beef}};
+                                  .length = 5}};
   EXPECT_EQ(ImageOf(frame), FromHex("0257000000020257000000010800"
                                     "456a0048123440003f119cdfc6120001c6120002"
                                     "c00112b700340000"

@@ -31,7 +31,8 @@ TEST(ToyDevice, RunsWithItsOwnCounterFindingAndFault) {
       expect { finding: "beacon-skipped" equals: 3 })");
   ASSERT_TRUE(plan.ok()) << plan.error().front();
   const std::string out = testing::TempDir() + "toy";
-  ASSERT_EQ(scenarios::Run(*plan, {.out = out}), 0);
+  scenarios::RankGroup alone;
+  ASSERT_EQ(scenarios::Run(*plan, {.out = out}, alone), 0);
 
   const auto report = nlohmann::json::parse(std::ifstream(out + "/report.json"));
   EXPECT_EQ(report["counters"]["b.beacons_heard"], 7);

@@ -70,6 +70,8 @@ cc_library(
         "-Wl,--whole-archive,-lgmock_main,--no-whole-archive",
         "-lgmock",
         "-lgtest",
+        # A test links quickly, since its speed does not matter.
+        "-Wl,--lto-O0",
         "-pthread",
     ],
 )
