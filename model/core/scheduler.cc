@@ -5,11 +5,17 @@
 #include <stdexcept>
 #include <utility>
 
+#include "model/core/random.h"
+
 namespace weft {
 namespace {
 
-// The bits of Calendar::order below the shard's number.
+// From the top, an order has the sender's kind (common, node or coordinator), its number as a node,
+// and its count of events.
 constexpr int kCountBits = 44;
+constexpr uint64_t kOfNode = uint64_t{1} << 62;
+constexpr uint64_t kOfCoordinator = uint64_t{2} << 62;
+constexpr uint64_t kNodeBits = kOfNode - (uint64_t{1} << kCountBits);
 constexpr size_t kShardsInCache = 32;
 constexpr size_t kMaxPrefetched = 64;
 
@@ -54,8 +60,10 @@ Scheduler::Scheduler(const Time*& now, const Division& division, Ranks& ranks,
       wake_(std::move(wake)) {
   for (uint32_t shard = 0; shard < calendars_.size(); ++shard) {
     calendars_[shard].shard = shard;
-    calendars_[shard].order = uint64_t{shard} << kCountBits;
+    calendars_[shard].order = kOfNode | uint64_t{shard} << kCountBits;
   }
+  coordinator().order = kOfCoordinator;
+  common().order = 0;
   for (size_t node = 0; node < division.nodes.size(); ++node) {
     calendars_[node + 1].rank = division.nodes[node].rank;
     calendars_[node + 1].side = division.nodes[node].side;
@@ -102,7 +110,10 @@ inline void Scheduler::Arm(Timer& timer, const Time& when) {
 
 inline void Scheduler::Post(ShardId to, uint64_t when, void* item, uint64_t label) {
   Calendar& calendar = calendars_[static_cast<size_t>(to)];
-  const uint64_t order = current_->order++;
+  uint64_t order = current_->order++;
+  // Which node wins a tie varies with the instant. Packets often tie, and a fixed priority would
+  // lock some flows into small windows.
+  if ((calendar.order & kOfNode) != 0) order ^= Mix(when) & kNodeBits;
   if (calendar.rank != rank_) {
     SendAway(calendar, {when, order, item, label});
     if (&calendar != &common()) return;

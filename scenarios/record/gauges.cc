@@ -96,6 +96,28 @@ void Gauges::Regroup(const std::vector<size_t>& places) {
   for (Gauge& gauge : queued_) Gather(gauge.values, places, Greater);
 }
 
+// A timer that sends nothing does not end an idle period.
+void Gauges::ExtendIdlePeriods() {
+  std::vector<bool> busy(periods_.size());
+  busy.back() = true;
+  for (const std::vector<Gauge>* gauges : {&sent_, &marked_, &paused_, &fired_, &queued_}) {
+    for (const Gauge& gauge : *gauges) {
+      for (size_t i = 1; i < gauge.values.size(); ++i) {
+        if (gauge.values[i] != (gauges == &queued_ ? gauge.values[i - 1] : 0)) busy[i] = true;
+      }
+    }
+  }
+  std::vector<Period> kept;
+  std::vector<size_t> places;
+  for (size_t i = 0; i < periods_.size(); ++i) {
+    if (kept.empty() || !kept.back().idle || (busy[i] && !periods_[i].idle))
+      kept.push_back(periods_[i]);
+    places.push_back(kept.size() - 1);
+  }
+  Regroup(places);
+  periods_ = std::move(kept);
+}
+
 void Gauges::Count(Gauge& gauge, uint64_t total) const {
   const uint64_t before = std::exchange(gauge.last, total);
   if (total > before)
@@ -237,6 +259,7 @@ void Gauges::Finish(const Time& length, History& history) {
   for (uint32_t link = 0; link < peak_queues_.size(); ++link) history.links.push_back(LinkOf(link));
 
   GatherFromRanks(history.links);
+  ExtendIdlePeriods();
   history.interval = interval_;
   history.periods = periods_;
   Series all{.name = "all hosts"};

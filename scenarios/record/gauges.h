@@ -50,6 +50,7 @@ class Gauges {
 
   void Read(const Time& now);
   void DoubleInterval();
+  void ExtendIdlePeriods();
   // Adds each period to that at its place, which is no later than its own.
   void Regroup(const std::vector<size_t>& places);
   void GatherFromRanks(std::vector<LinkHistory>& links);

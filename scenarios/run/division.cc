@@ -74,6 +74,7 @@ bool IsDivisible(const Plan& plan) { return !plan.has_program_hosts() && !plan.h
 
 std::optional<std::string> FindCoupling(const Plan& plan) {
   if (HasCables(plan)) return "the two ends of an NTB read each other's registers";
+  if (!plan.until.findings.empty()) return "`until` ends it in the instant of a finding";
   for (size_t i = 0; i < plan.faults.size(); ++i) {
     if (const auto coupling = plan.faults[i].script.Coupling())
       return fmt::format("fault {} {}", i + 1, *coupling);

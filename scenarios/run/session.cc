@@ -109,11 +109,7 @@ void Session::Prepare() {
     if (problem) return End(Ending::kError, *problem);
   }
   until_finding_ = simulation.findings().added().Subscribe([this](const Finding& finding) {
-    if (std::ranges::count(plan_.until.findings, finding.kind) == 0) return;
-    if (!world_.simulation().divided()) return End(Ending::kUntil);
-    if (world_.simulation().coordinates())
-      finding_came_.Send(kCommonShard,
-                         world_.simulation().now() + world_.simulation().message_delay());
+    if (std::ranges::count(plan_.until.findings, finding.kind) != 0) End(Ending::kUntil);
   });
   simulation.RunFor({});  // Elaborates.
 

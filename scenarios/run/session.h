@@ -88,7 +88,6 @@ class Session {
   std::optional<QuietWatch> quiet_watch_;
   Timer until_timer_;
   Subscription until_finding_;
-  MessageType<> finding_came_{world_.simulation(), [this] { End(Ending::kUntil); }};
   std::optional<Progress> progress_;
   os::Watch signal_watch_;
   std::deque<os::Watch> attach_watches_;

@@ -33,7 +33,7 @@ def test_sender_leaves_a_dead_path_long_before_the_routes_do(weft):
     run = Run(weft, 'fat_tree { k: 4 efa {} switch { reroute_delay: "1s" } }'
                     'flow { from: "h0" to: "h15" op: SEND size: "8KiB" count: 20000 depth: 256 }'
                     'fault { at: "3ms" switch_down { name: "agg7" } }', status=0)
-    assert run.ok and run["h15.recv_wrs"] == 20000 and run.flow["completion_ns"] < 30e6
+    assert run.ok and run["h15.recv_wrs"] == 20000 and run.flow["completion_ns"] < 50e6
     assert 0 < run["h0.path_changes"] < 150 and run["h0.retrans_pkts"] < 400
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -111,7 +112,7 @@ def test_the_charts_agree_with_the_counters(browser, weft):
     chart = page.all("#timeline svg")[0]
     browser.execute_script("arguments[0].scrollIntoView()", chart)
     webdriver.ActionChains(browser).move_to_element(chart).perform()
-    assert "b/s" in page.text("#timeline .legend")
+    assert re.fullmatch(r"[\d.]+ msall hosts (0|[\d.]+ .b/s)", page.text("#timeline .legend"))
 
 
 def test_markup_in_names_and_commands_stays_text(browser, weft):

@@ -70,7 +70,7 @@ def random_scenario(seed):
         f'{at} fatal_error {{ host: "h6" }}',
         f'{when} remove_device {{ host: "h1" }}',
         'command { host: "h7" nth: 12 } fail_command {}']
-    ending = pick(["", 'time: "70us"', 'finding: "injected-fault"', 'finding: "flow-failed"'])
+    ending = pick(["", 'time: "70us"', 'value: "h7.rx_write_requests" at_least: 1', ""])
     return "\n".join([f"seed: {seed}", network, *generator.sample(traffic, 2),
                       'until { time: "10ms" }', f"until {{ {ending} }}" if ending else "",
                       *(f"fault {{ {fault} }}" for fault in generator.sample(faults, seed % 4))])
@@ -151,6 +151,7 @@ def test_what_cannot_be_divided_is_refused(weft, options, words):
 @pytest.mark.parametrize("options, words", [
     (["--fault", "packet { nth: 5 } drop {}"], "counts the packets of several senders"),
     (["--fault", 'packet { from: "h1" nth: 5 } qp_error {}'], "acts in the instant"),
+    (["--set", "until.finding=flow-failed"], "in the instant of a finding"),
     (["--set", "star.delay=0"], "a link has no delay")])
 def test_a_run_whose_nodes_are_coupled_takes_one_rank_and_says_why(weft, options, words):
     scenario = 'star { hosts: 4 } traffic { pattern: INCAST size: "50kB" }'
