@@ -28,8 +28,6 @@ World::World(const Plan& plan, Division division, Ranks* ranks)
   for (const FaultPlan& fault : plan.faults) injector_.Add(fault.script, fault.text);
 }
 
-World::~World() = default;
-
 void World::Start() {
   simulation_.findings().SetClock(
       [this, start = simulation_.now()] { return simulation_.now() - start; });

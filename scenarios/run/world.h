@@ -23,8 +23,6 @@ namespace weft::scenarios {
 class World {
  public:
   explicit World(const Plan& plan, Division division = {}, Ranks* ranks = nullptr);
-  World(const World&) = delete;
-  ~World();
 
   // All hosts are ready: the times of faults and security groups count from now.
   void Start();

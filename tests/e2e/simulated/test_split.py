@@ -46,7 +46,7 @@ def random_scenario(seed):
     when = f'{at} duration: "{generator.randrange(5, 60)}us"'
     traffic = [
         'traffic { pattern: PERMUTATION size: "300kB" verify: true }',
-        'traffic { pattern: INCAST size: "200kB" op: SEND }',
+        'traffic { pattern: INCAST size: "8kB" count: 25 op: SEND }',
         'traffic { pattern: ALL_TO_ALL size: "20kB" op: READ }',
         'traffic { pattern: RING_ALL_REDUCE size: "400kB" }',
         'traffic { pattern: POISSON load: 0.4 duration: "100us" size: "30kB" }',
@@ -70,7 +70,7 @@ def random_scenario(seed):
         f'{at} fatal_error {{ host: "h6" }}',
         f'{when} remove_device {{ host: "h1" }}',
         'command { host: "h7" nth: 12 } fail_command {}']
-    ending = pick(["", 'time: "70us"', 'value: "h7.rx_write_requests" at_least: 1', ""])
+    ending = pick(["", 'time: "70us"', 'value: "fabric.sent_packets" at_least: 900', ""])
     return "\n".join([f"seed: {seed}", network, *generator.sample(traffic, 2),
                       'until { time: "10ms" }', f"until {{ {ending} }}" if ending else "",
                       *(f"fault {{ {fault} }}" for fault in generator.sample(faults, seed % 4))])
