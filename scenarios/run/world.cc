@@ -22,6 +22,7 @@ World::World(const Plan& plan, Division division, Ranks* ranks)
     if (at_port_[node] == nullptr && simulation_.IsLocal(node)) Build(*plan.ports[node]);
     injector_.Attach(at_port_[node], /*simulated=*/!plan.RunsPrograms(node));
   }
+  for (uint32_t node = 0; node < plan.ports.size(); ++node) AddDriver(node);
   if (simulation_.ranks().size() > 1) ShareDeviceNames();
   for (uint32_t host = 0; host < plan.hosts.size(); ++host) JoinCards(host);
   for (const traffic::Trace& trace : plan.traces) workload_.AddTrace(trace);
@@ -43,14 +44,10 @@ void World::Build(const DevicePlan& wanted) {
   while (host != nullptr && host->devices[index].get() != &wanted) ++index;
   Device* first_port =
       wanted.second_port ? at_port_[host->devices[index - 1]->ports.front()] : nullptr;
-  Device& device = *devices_.emplace_back(
+  Device& device = *devices_.emplace_front(
       wanted.Build({simulation_, network_, plan_, name(wanted.host.value_or(node)), index,
                     network_.addresses().host(node), first_port}));
   for (const uint32_t port : wanted.ports) at_port_[port] = &device;
-  if (host != nullptr && !host->runs_programs) {
-    if (auto driver = device.MakeTrafficHost(host->costs))
-      workload_.hosts().AddHost(node, std::move(driver));
-  }
   nic::Adapter* nic = device.adapter();
   if (nic == nullptr) return;
   network_.Plug(node, nic->port(), nic->name());
@@ -61,6 +58,16 @@ void World::Build(const DevicePlan& wanted) {
     net::FramePtr reply = network_.Answer(node, *request);
     if (reply) nic->SendFromSideband(std::move(reply));
   });
+}
+
+void World::AddDriver(uint32_t node) {
+  const DevicePlan& wanted = *plan_.ports[node];
+  if (at_port_[node] == nullptr || wanted.ports.front() != node || !wanted.host) return;
+  const HostPlan& host = plan_.hosts[*wanted.host];
+  if (host.runs_programs) return;
+  const Simulation::Scope scope(simulation_, simulation_.ShardOf(node));
+  if (auto driver = device(node).MakeTrafficHost(host.costs))
+    workload_.hosts().AddHost(node, std::move(driver));
 }
 
 void World::JoinCards(uint32_t host) {

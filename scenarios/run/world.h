@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <forward_list>
 #include <map>
 #include <memory>
 #include <string>
@@ -59,6 +60,7 @@ class World {
 
  private:
   void Build(const DevicePlan& wanted);
+  void AddDriver(uint32_t node);
   void JoinCards(uint32_t host);
   void ShareDeviceNames();
 
@@ -66,7 +68,9 @@ class World {
   Simulation simulation_;
   Diagnosis diagnosis_{simulation_};
   fabric::Network network_;
-  std::vector<std::unique_ptr<Device>> devices_;
+  // All are built before their drivers, and the newest goes first. In any other order, SystemC
+  // takes quadratic time to forget their ports.
+  std::forward_list<std::unique_ptr<Device>> devices_;
   std::vector<Device*> at_port_;
   faults::Injector injector_;
   traffic::Workload workload_;

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <forward_list>
 #include <functional>
 #include <map>
 #include <memory>
@@ -81,7 +82,7 @@ class SimulatedHosts : private Runner::Owner {
   using Key = std::pair<uint32_t, End>;
 
   struct HostState {
-    std::unique_ptr<Host> host;
+    Host* host = nullptr;
     ErrorOr<Done> started = Done{};
     // A host connects its flows one after another, as a program would.
     std::vector<Key> to_connect;
@@ -127,6 +128,8 @@ class SimulatedHosts : private Runner::Owner {
   Simulation& simulation_;
   NextHop next_hop_;
   const FlowStore* flows_ = nullptr;
+  // The newest goes first, since SystemC searches its ports from the last.
+  std::forward_list<std::unique_ptr<Host>> drivers_;
   std::vector<HostState> hosts_;
   std::map<uint32_t, std::vector<uint32_t>> ports_of_card_;  // Of those with several.
   std::deque<Interconnect> interconnects_;

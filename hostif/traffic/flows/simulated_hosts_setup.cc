@@ -9,7 +9,7 @@ namespace weft::traffic {
 
 void SimulatedHosts::AddHost(uint32_t number, std::unique_ptr<Host> host) {
   if (number >= hosts_.size()) hosts_.resize(number + 1);
-  hosts_[number].host = std::move(host);
+  hosts_[number].host = drivers_.emplace_front(std::move(host)).get();
 }
 
 void SimulatedHosts::AddFurtherPort(uint32_t card, uint32_t port) {
@@ -103,7 +103,7 @@ Task<Done> SimulatedHosts::Create(Key key, std::optional<Time> when) {
   std::vector<Host*> ports;
   for (const uint32_t port : PortsOf(flow, end)) {
     const HostState& state = hosts_[port];
-    const Host& host = *ports.emplace_back(state.host.get());
+    const Host& host = *ports.emplace_back(state.host);
     if (!state.started.ok()) {
       failure = {host.device_name(), "its driver could not start: " + state.started.error()};
     } else if (const auto reason = host.WhyBlocked()) {
