@@ -1,6 +1,7 @@
 // report.json.
 #include "scenarios/report/json.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 #include <google/protobuf/reflection.h>
 
@@ -73,9 +74,6 @@ void Fill(const FlowStatistics& statistics, schema::Report::Statistics& row) {
 }
 
 void FillResults(const Outcome& outcome, schema::Report& report) {
-  if (outcome.flows.size() <= kMaxFlowsInReport) {
-    for (const FlowOutcome& flow : outcome.flows.all()) Fill(flow, *report.add_flows());
-  }
   for (const TrafficOutcome& traffic : outcome.traffic) Fill(traffic, *report.add_traffic());
   const std::vector<MeasuredFlow> measured = MeasuredFlows(outcome);
   Fill(StatisticsOf(measured), *report.mutable_statistics());
@@ -237,6 +235,23 @@ std::string AsJson(const Message& message) {
   return Object(message).dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
-std::string ReportJson(const Outcome& outcome) { return AsJson(ToMessage(outcome)); }
+// The flows become text one by one, since a tree of them all would take several times the memory.
+std::string ReportJson(const Outcome& outcome) {
+  constexpr std::string_view kFlows = "\n  \"flows\": [";
+  std::string rest = AsJson(ToMessage(outcome));
+  if (outcome.flows.size() == 0 || outcome.flows.size() > kMaxFlowsInReport) return rest;
+  const size_t place = rest.find(kFlows) + kFlows.size();
+  std::string text = rest.substr(0, place);
+  for (const FlowOutcome& flow : outcome.flows.all()) {
+    schema::Report::Flow row;
+    Fill(flow, row);
+    std::string lines = "\n" + AsJson(row);
+    lines.back() = ',';
+    text += absl::StrReplaceAll(lines, {{"\n", "\n    "}});
+  }
+  text.back() = '\n';
+  text.append("  ").append(rest, place);
+  return text;
+}
 
 }  // namespace weft::scenarios
