@@ -239,7 +239,7 @@ std::string AsJson(const Message& message) {
 std::string ReportJson(const Outcome& outcome) {
   constexpr std::string_view kFlows = "\n  \"flows\": [";
   std::string rest = AsJson(ToMessage(outcome));
-  if (outcome.flows.size() == 0 || outcome.flows.size() > kMaxFlowsInReport) return rest;
+  if (outcome.flows.empty() || outcome.flows.size() > kMaxFlowsInReport) return rest;
   const size_t place = rest.find(kFlows) + kFlows.size();
   std::string text = rest.substr(0, place);
   for (const FlowOutcome& flow : outcome.flows.all()) {
