@@ -1,5 +1,7 @@
 """SRD between simulated hosts."""
 
+import statistics
+
 import pytest
 
 from simulated import Run
@@ -30,11 +32,15 @@ def test_nothing_is_lost_when_a_spine_dies(weft):
 
 
 def test_sender_leaves_a_dead_path_long_before_the_routes_do(weft):
-    run = Run(weft, 'fat_tree { k: 4 efa {} switch { reroute_delay: "1s" } }'
-                    'flow { from: "h0" to: "h15" op: SEND size: "8KiB" count: 20000 depth: 256 }'
-                    'fault { at: "3ms" switch_down { name: "agg7" } }', status=0)
-    assert run.ok and run["h15.recv_wrs"] == 20000 and run.flow["completion_ns"] < 50e6
-    assert 0 < run["h0.path_changes"] < 150 and run["h0.retrans_pkts"] < 400
+    scenario = """fat_tree { k: 4 efa {} switch { reroute_delay: "1s" } }
+                  flow { from: "h0" to: "h15" op: SEND size: "8KiB" count: 20000 depth: 256 }
+                  fault { at: "3ms" switch_down { name: "agg7" } }"""
+    runs = [Run(weft, scenario, "--seed", seed, status=0) for seed in range(1, 10)]
+    for run in runs:
+        assert run.ok and run["h15.recv_wrs"] == 20000 and run.flow["completion_ns"] < 50e6
+        assert 0 < run["h0.path_changes"] < 150 and run["h0.retrans_pkts"] < 400
+    # The seed decides how often a new path is a dead one too.
+    assert statistics.median(run.flow["completion_ns"] for run in runs) < 30e6
 
 
 @pytest.mark.parametrize("op, size", [("SEND", "0B"), ("SEND", "32B"), ("SEND", "8928B"),

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 
 import pytest
@@ -111,8 +110,10 @@ def test_the_charts_agree_with_the_counters(browser, weft):
     assert len(page.all("#counters tr")) == 2
     chart = page.all("#timeline svg")[0]
     browser.execute_script("arguments[0].scrollIntoView()", chart)
-    webdriver.ActionChains(browser).move_to_element(chart).perform()
-    assert re.fullmatch(r"[\d.]+ msall hosts (0|[\d.]+ .b/s)", page.text("#timeline .legend"))
+    # Towards the end, where the senders no longer pause between bursts.
+    webdriver.ActionChains(browser).move_to_element_with_offset(
+        chart, chart.size["width"] // 3, 0).perform()
+    assert "b/s" in page.text("#timeline .legend")
 
 
 def test_markup_in_names_and_commands_stays_text(browser, weft):

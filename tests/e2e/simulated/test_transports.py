@@ -40,7 +40,7 @@ def test_an_incast_of_eight_is_fair_and_keeps_the_link_busy(weft, control, op):
 def test_hpcc_keeps_the_queue_nearly_empty(weft):
     run = Run(weft, 'star { hosts: 9 roce { congestion_control: HPCC } } warm_up: "100us" '
                     'traffic { pattern: INCAST size: "4MB" }')
-    assert next(one["bytes"] for one in run.report["queues"] if one["share"] >= 0.99) < 40_000
+    assert next(one["bytes"] for one in run.report["queues"] if one["share"] >= 0.99) < 30_000
 
 
 def test_the_guides_plug_in_builds_against_the_header_alone_and_shares_a_link(weft):
