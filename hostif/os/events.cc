@@ -4,6 +4,7 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <cstdint>
 #include <utility>
@@ -82,11 +83,14 @@ Alarm::Alarm(boost::asio::io_context& io) : state_(std::make_shared<State>(io)) 
 Alarm::~Alarm() = default;
 
 void Alarm::Set(std::chrono::nanoseconds delay, std::function<void()> callback) {
-  state_->timer.expires_after(delay);
-  state_->timer.async_wait([weak = std::weak_ptr(state_), generation = ++state_->generation,
-                            callback = std::move(callback)](const error_code& /*error*/) {
+  auto expire = [weak = std::weak_ptr(state_), generation = ++state_->generation,
+                 callback = std::move(callback)](const error_code& /*error*/ = {}) {
     if (!weak.expired() && weak.lock()->generation == generation) callback();
-  });
+  };
+  state_->timer.expires_after(delay);
+  // Linux takes some microseconds even over a timer that is due.
+  if (delay.count() == 0) return boost::asio::post(state_->timer.get_executor(), std::move(expire));
+  state_->timer.async_wait(std::move(expire));
 }
 
 void Alarm::Cancel() {

@@ -57,6 +57,7 @@ cc_library(
         "//hostif/process/rdma_cm",
         "//hostif/process/sanitizer",
         "//hostif/process/scheduler",
+        "//hostif/process/scheduler:options",
         "//hostif/process/sockets",
         "//hostif/process/stacks",
         "//hostif/process/supervisor:filter",

@@ -54,6 +54,17 @@ inline constexpr FindingKind kConnectionNotAccepted{
     "connection-not-accepted", "A run stood still while a connection request had no answer.",
     "Take each event of the listener's channel, and call `rdma_accept` or `rdma_reject`."};
 
+// Only on the virtual clock.
+inline constexpr FindingKind kNotReproducible{
+    "not-reproducible",
+    "A run on the virtual clock depended on something that its seed does not decide.",
+    "None is needed, unless the run is to repeat. Then remove what the finding names.",
+    /*remark=*/true};
+inline constexpr FindingKind kInjectedDelay{
+    "injected-delay", "A delay that the scenario's `schedule` names has held something up.",
+    "Hardware can be as late there. Make the program wait for what it needs.",
+    /*remark=*/true};
+
 // Only with --sanitize.
 inline constexpr FindingKind kBufferChanged{
     "buffer-changed-in-flight",
@@ -87,6 +98,7 @@ inline constexpr std::array kFindingKinds{
     kNeedsPrivilege,       kUnresolvedAddress,     kCmTimeout,     kCmStaleConnection,
     kBadQpTransition,      kUnsupported,           kCallRefused,   kCmRejected,
     kEventNotAcknowledged, kConnectionNotAccepted, kBufferChanged, kBufferFreed,
-    kReadBeforeCompletion, kUnorderedRequests,     kDataHeldBack,  kLeftAtExit};
+    kReadBeforeCompletion, kUnorderedRequests,     kDataHeldBack,  kLeftAtExit,
+    kNotReproducible,      kInjectedDelay};
 
 }  // namespace weft::process

@@ -94,8 +94,14 @@ ThreadGroup DescribeThread(const Kernel& kernel, pid_t process, const Thread& th
 }
 
 HangInspector::HangInspector(Kernel& kernel, const uverbs::Devices& devices,
-                             const rdma_cm::Manager& cm, const sockets::Sockets* sockets)
-    : kernel_(kernel), devices_(devices), cm_(cm), sockets_(sockets), hang_{.host = kernel.name} {}
+                             const rdma_cm::Manager& cm, const sockets::Sockets* sockets,
+                             const scheduler::Scheduler* scheduler)
+    : kernel_(kernel),
+      devices_(devices),
+      cm_(cm),
+      sockets_(sockets),
+      scheduler_(scheduler),
+      hang_{.host = kernel.name} {}
 
 std::vector<const AddressSpace*> HangInspector::DeviceUsers() const {
   std::vector<const AddressSpace*> spaces;
@@ -126,7 +132,8 @@ Hang HangInspector::Inspect(std::span<const pid_t> processes) {
 }
 
 void HangInspector::InspectProcess(pid_t process, bool uses_device, bool polls) {
-  const std::vector<Thread> threads = InspectThreads(process);
+  std::vector<Thread> threads = InspectThreads(process);
+  for (Thread& thread : threads) polls |= scheduler_ != nullptr && scheduler_->Describe(thread);
   const auto active = std::ranges::count_if(
       threads, [process](const Thread& thread) { return !IsBlocked(process, thread); });
   const bool blocked = active <= (polls ? 1 : 0);

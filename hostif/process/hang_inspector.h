@@ -7,6 +7,7 @@
 
 #include "hostif/process/hang.h"
 #include "hostif/process/rdma_cm/manager.h"
+#include "hostif/process/scheduler/scheduler.h"
 #include "hostif/process/sockets/sockets.h"
 #include "hostif/process/stacks/threads.h"
 
@@ -18,7 +19,7 @@ class HangInspector {
  public:
   // `sockets` is null while data still moves through them.
   HangInspector(Kernel& kernel, const uverbs::Devices& devices, const rdma_cm::Manager& cm,
-                const sockets::Sockets* sockets);
+                const sockets::Sockets* sockets, const scheduler::Scheduler* scheduler);
 
   // Some time before Inspect(), to see who polls meanwhile.
   void ClearPolledFlags() const;
@@ -37,6 +38,7 @@ class HangInspector {
   const uverbs::Devices& devices_;
   const rdma_cm::Manager& cm_;
   const sockets::Sockets* sockets_;
+  const scheduler::Scheduler* scheduler_;
   Hang hang_;
 };
 

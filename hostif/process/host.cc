@@ -6,6 +6,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sstream>
 
 #include "hostif/drivers/common/memory.h"
@@ -20,6 +21,8 @@ namespace {
 // Each look at whether a file is still in use costs a system call.
 constexpr std::chrono::milliseconds kSweepPeriod{2};
 constexpr size_t kFilesPerSweep = 4;
+// On the virtual clock, how often a host looks whether a closed file's objects are gone.
+constexpr double kReleasePollSeconds = 50e-6;
 
 // The dynamic loader loads what this file names into every program, after those of LD_PRELOAD.
 constexpr char kPreloadList[] = "/etc/ld.so.preload";
@@ -75,6 +78,8 @@ Host::Host(const SharedHostState& shared, uint32_t number, HostConfig config)
               config.costs.pin_page,
               config.costs.unpin_page,
               shared.sanitize,
+              shared.thread_scheduler != nullptr,
+              ProcessorTimeOf,
               shared.stacks},
       sanitizer_(shared.sanitize ? std::make_unique<sanitizer::Sanitizer>(kernel_, mapping_changes_)
                                  : nullptr),
@@ -82,14 +87,51 @@ Host::Host(const SharedHostState& shared, uint32_t number, HostConfig config)
       tree_(shared.runtime.scratch + "/" + std::to_string(number)),
       sockets_(shared.io, kernel_, ip_, tree_.root() + "/sockets",
                {.list_processes = [this] { return programs_.ListProcesses(); },
-                .listening = [this](pid_t process) { programs_.NoteListening(process); }}),
+                .listening = [this](pid_t process) { programs_.NoteListening(process); },
+                .reaches_machine =
+                    [this] {
+                      if (shared_.thread_scheduler != nullptr)
+                        shared_.thread_scheduler->NoteUnrepeatable(
+                            number_, scheduler::Unrepeatable::kNetwork);
+                    }}),
+      release_timer_(shared.simulation, [this] { PollFiles(/*sockets_closed=*/false); }),
       programs_(
           shared.io, shared.runtime.supervisor, tree_.root(),
-          {.serve = std::bind_front(&Host::Serve, this), .on_exit = [this] { files_.Sweep(); }}),
+          {.serve = std::bind_front(&Host::Serve, this), .on_exit = [this] { files_.Sweep(); }},
+          {shared.thread_scheduler.get(), number}),
       announcement_(shared.io) {
-  if (shared.thread_scheduler != nullptr) shared.thread_scheduler->SetCosts(number, config.costs);
+  if (shared.thread_scheduler != nullptr) JoinScheduler(config);
   for (size_t i = 0; i < config.devices.size(); ++i)
     Plug(config.host.interfaces[i], config.devices[i]);
+}
+
+void Host::JoinScheduler(const HostConfig& config) {
+  scheduler::Scheduler& scheduler = *shared_.thread_scheduler;
+  virtual_machine_.emplace(kernel_, config.processors);
+  timers_.emplace(scheduler, kernel_, number_);
+  kernel_.processor_time = [&scheduler](pid_t real) {
+    return std::chrono::nanoseconds(scheduler.TimeSpun(real) / scheduler::kNanosecond);
+  };
+  scheduler.AddHost({.name = kernel_.name,
+                     .costs = config.costs,
+                     .processors = config.processors,
+                     .memory = &memory_,
+                     .poll_doorbells = std::bind_front(&Host::PollDoorbells, this),
+                     .poll_files = std::bind_front(&Host::PollFiles, this)});
+}
+
+void Host::PollFiles(bool sockets_closed) {
+  if (stopped_) return;
+  if (sanitizer_ != nullptr) sanitizer_->Poll();
+  if (sockets_closed) sockets_.ReleaseClosed();
+  if (sockets_.Poll()) last_socket_use_ = std::chrono::steady_clock::now();
+  files_.Sweep(kFilesPerSweep);
+  FollowReleases();
+}
+
+void Host::FollowReleases() {
+  if (kernel_.virtual_clock && files_.releasing())
+    release_timer_.NoLaterThan(kernel_.simulation.now() + Seconds(kReleasePollSeconds));
 }
 
 void Host::AnnounceWrite() const {
@@ -97,7 +139,8 @@ void Host::AnnounceWrite() const {
 }
 
 // A program that it wakes must find the writes that came before it.
-void Host::AnnounceEvent() const {
+void Host::AnnounceEvent() {
+  memory_.LandWrites();
   shared_.remote_memory->Flush();
   if (shared_.thread_scheduler != nullptr) shared_.thread_scheduler->NotifyEvent(number_);
 }
@@ -126,10 +169,12 @@ void Host::Start(os::MachineEvents events) {
   if (const Errno error = std::exchange(prepared_, true) ? 0 : Prepare()) return Fail(error);
   for (const auto& device : devices_) device->Start([this, &device] { OnProbed(*device); });
   if (devices_.empty() && events_.on_ready) announcement_.Set({}, events_.on_ready);
+  AnnounceEvent();
 }
 
 // Linux has destroyed a process's objects by the time that it is dead.
 void Host::KillPrograms() {
+  memory_.LandWrites();
   shared_.remote_memory->Flush();
   programs_.KillAll();
   files_.Sweep();
@@ -162,7 +207,7 @@ void Host::OnPowerBack() {
   files_.Sweep();
   notices_.clear();
   probed_ = 0;
-  if (described_) sysfs::DescribeBoot(tree_);
+  if (described_) sysfs::DescribeBoot(tree_, BootEntropy());
 }
 
 void Host::Fail(Errno error) {
@@ -190,6 +235,10 @@ Errno Host::Prepare() {
   return tree_.error();
 }
 
+Random Host::BootEntropy() {
+  return {virtual_machine_ ? virtual_machine_->NextRandom() : std::random_device()(), kernel_.name};
+}
+
 void Host::WriteOwnFiles() {
   std::ostringstream preloads;
   if (const std::ifstream machines(kPreloadList); machines) preloads << machines.rdbuf();
@@ -201,13 +250,14 @@ void Host::WriteOwnFiles() {
   }
   tree_.AddText(kPreloadList, preloads.str());
   if (shared_.thread_scheduler != nullptr) {
-    tree_.AddSupplied(protocol::kClockPagePath, shared_.thread_scheduler->clock_page_path());
+    tree_.AddSupplied(protocol::kClockPagePath, shared_.thread_scheduler->page_path());
   }
 
   const auto profile = std::make_unique<protocol::Profile>();
   kernel_.name.copy(profile->name, sizeof profile->name - 1);
   profile->virtual_clock = shared_.thread_scheduler != nullptr;
   std::set<std::string> prefixes = sysfs::HostPrefixes(devices_);
+  if (virtual_machine_) prefixes.merge(sysfs::VirtualMachine::Prefixes());
   prefixes.insert({kPreloadList, protocol::kOwnDirectory});
   for (const SocketTable& table : kSocketTables) prefixes.insert(table.path);
   char* next = profile->prefixes;
@@ -248,16 +298,18 @@ void Host::OnPresenceChange(uverbs::Device& device) {
 std::unique_ptr<os::Program> Host::Run(const os::Command& command, os::ProgramEvents events) {
   // A host has hundreds of files, and many hosts of a large fabric never run a program.
   if (!std::exchange(described_, true)) {
-    sysfs::DescribeHost(tree_, kernel_, devices_, rdma_cm::DeviceNumber());
+    sysfs::DescribeHost(
+        tree_, kernel_, devices_, rdma_cm::DeviceNumber(),
+        virtual_machine_ ? virtual_machine_->processors() : sysfs::MachineProcessors());
+    sysfs::DescribeBoot(tree_, BootEntropy());
+    if (virtual_machine_) virtual_machine_->Describe(tree_);
     for (const SocketTable& table : kSocketTables) {
       tree_.AddLiveBytes(table.path, [&] { return sockets_.Table(table.protocol, table.family); });
     }
     // A shortage ends the run by itself.
     if (tree_.error() != 0 && !os::HasShortage()) Fail(tree_.error());
   }
-  return programs_.Run(command, std::move(events), [this](pid_t supervisor) {
-    if (shared_.thread_scheduler != nullptr) shared_.thread_scheduler->Track(number_, supervisor);
-  });
+  return programs_.Run(command, std::move(events));
 }
 
 bool Host::Poll() {
@@ -268,8 +320,7 @@ bool Host::Poll() {
   if (sanitizer_ != nullptr) sanitizer_->Poll();
   const bool sockets_used = sockets_.Poll();
   used |= sockets_used;
-  // On the virtual clock, a doorbell that is found late would show in the programs' figures.
-  used |= PollDoorbells(/*thoroughly=*/shared_.thread_scheduler != nullptr);
+  used |= PollDoorbells(/*thoroughly=*/false);
   const auto now = std::chrono::steady_clock::now();
   if (sockets_used) last_socket_use_ = now;
   const bool due = now >= next_sweep_;
@@ -284,6 +335,7 @@ bool Host::PollDoorbells(bool thoroughly) {
   for (const auto& device : devices_) {
     for (uverbs::Context* context : device->contexts()) rung |= context->Poll(thoroughly);
   }
+  if (kernel_.virtual_clock) return rung;
   // The doorbell was rung at some time since the last poll.
   const auto before = std::exchange(last_poll_, std::chrono::steady_clock::now());
   if (rung) last_doorbell_ = {before, kernel_.simulation.now()};

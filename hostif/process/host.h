@@ -15,10 +15,11 @@
 #include "hostif/process/protocol.h"
 #include "hostif/process/rdma_cm/manager.h"
 #include "hostif/process/sanitizer/sanitizer.h"
-#include "hostif/process/scheduler/scheduler.h"
+#include "hostif/process/scheduler/timers.h"
 #include "hostif/process/sockets/sockets.h"
 #include "hostif/process/syscalls/kernel.h"
 #include "hostif/process/sysfs/tree.h"
+#include "hostif/process/sysfs/virtual_machine.h"
 #include "hostif/process/uverbs/device.h"
 
 namespace weft::process {
@@ -66,10 +67,11 @@ class Host : public os::Machine {
 
  private:
   void AnnounceWrite() const;
-  void AnnounceEvent() const;
+  void AnnounceEvent();
   std::chrono::nanoseconds TimeOfDay() const;
   void Plug(const os::Interface& settings, const PluggedDevice& plugged);
   Errno Prepare();
+  Random BootEntropy();
   // The first step of a power cut, before any process ends. Nothing may be sent from here on.
   void OnPowerCut();
   // The first step of each start after a power cut, before the drivers probe their cards.
@@ -78,6 +80,11 @@ class Host : public os::Machine {
   void WriteOwnFiles();
   void OnProbed(const uverbs::Device& device);
   void OnPresenceChange(uverbs::Device& device);
+
+  // For the virtual clock.
+  void JoinScheduler(const HostConfig& config);
+  void PollFiles(bool sockets_closed);
+  void FollowReleases();
 
   // True if any context has been used.
   bool PollDoorbells(bool thoroughly);
@@ -102,6 +109,8 @@ class Host : public os::Machine {
   uint32_t number_;
   bool legacy_verbs_abi_;
   std::optional<uint64_t> locked_memory_limit_;
+  // Null unless programs read simulated time.
+  std::optional<sysfs::VirtualMachine> virtual_machine_;
   os::MachineEvents events_;
   Network network_;
   ip::Ip ip_;
@@ -116,6 +125,8 @@ class Host : public os::Machine {
   Files files_;
   sysfs::Tree tree_;
   sockets::Sockets sockets_;
+  std::optional<scheduler::Timers> timers_;
+  Timer release_timer_;
   Programs programs_;
   TaskGroup calls_;
   os::Alarm announcement_;

@@ -30,15 +30,13 @@ int64_t Give(Syscall& syscall, Result<Descriptor> descriptor) {
 }  // namespace
 
 void Host::Serve(std::unique_ptr<Syscall> syscall) {
-  const pid_t thread = syscall->request().thread;
-  if (scheduler::Scheduler* scheduler = shared_.thread_scheduler.get(); scheduler && thread != 0) {
-    scheduler->SetInCall(thread, true);
-    syscall->OnReturn([this, scheduler, thread] {
-      scheduler->SetInCall(thread, false);
-      AnnounceEvent();
+  // A program must find the writes that came before the answer.
+  memory_.LandWrites();
+  if (!kernel_.virtual_clock) {
+    syscall->DeliverBy([this](const std::function<void()>& send) {
+      shared_.remote_memory->Flush();
+      send();
     });
-  } else {
-    syscall->OnReturn(kernel_.announce);
   }
   switch (syscall->request().call) {
     case Call::kOpened:
@@ -70,6 +68,7 @@ Task<Done> Host::ServeAfterCloses(std::unique_ptr<Syscall> syscall) {
     called_ = true;
     files_.ReleaseClosed();
     if (files_.releasing()) {
+      FollowReleases();
       Future<> over;
       files_.WhenReleased(over.Callback());
       Timer patience(kernel_.simulation, over.Callback());
@@ -99,7 +98,7 @@ Task<Done> Host::ServeEnd(std::unique_ptr<Syscall> syscall) {
   const std::chrono::duration<double> passed =
       std::chrono::steady_clock::now() - last_doorbell_.wall;
   const Time owed_until =
-      last_doorbell_.time + Seconds(shared_.thread_scheduler != nullptr ? 0 : passed.count());
+      kernel_.virtual_clock ? Time() : last_doorbell_.time + Seconds(passed.count());
   for (uint64_t reads = UINT64_MAX; std::exchange(reads, memory_.reads()) != memory_.reads();) {
     co_await Sleep(kernel_.simulation, Seconds(kExitSeconds));
     if (kernel_.simulation.now() >= owed_until) break;
@@ -127,6 +126,8 @@ int64_t Host::Answer(Syscall& syscall) {
     case Call::kSettleNetlink:
       if (const auto socket = files_.Find<netlink::NetlinkSocket>(request.file)) socket->Serve();
       return 0;
+    case Call::kTimer:
+      return timers_ ? timers_->Answer(syscall) : kNotMine;
     case Call::kTimedTraffic:
       if (events_.on_timed_traffic) events_.on_timed_traffic();
       return 0;
@@ -193,7 +194,7 @@ int64_t Host::Open(Syscall& syscall) {
     file->opener = CredentialsOf(syscall);
     shared_.stacks->Forget(syscall.pid());
     if (shared_.thread_scheduler != nullptr &&
-        !shared_.thread_scheduler->ReadsVirtualTime(syscall.pid())) {
+        shared_.thread_scheduler->FindProcess(syscall.pid()) == nullptr) {
       ReportObstacle(kernel_, syscall, protocol::Obstacle::kWallClock);
     }
   }

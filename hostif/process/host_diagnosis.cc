@@ -21,7 +21,7 @@ void Host::AddStacks(const Finding& finding) {
 
 HangInspector Host::inspector() {
   const bool silent = std::chrono::steady_clock::now() - last_socket_use_ >= kSocketSilence;
-  return {kernel_, devices_, cm_, silent ? &sockets_ : nullptr};
+  return {kernel_, devices_, cm_, silent ? &sockets_ : nullptr, shared_.thread_scheduler.get()};
 }
 
 void Host::ExplainFailure() {
@@ -44,10 +44,12 @@ std::optional<uint32_t> Host::SendQueueDepth(std::string_view place, uint32_t nu
 
 void Host::ServeCrash(Syscall& syscall) {
   const char* signal = sigabbrev_np(static_cast<int>(syscall.request().size));
-  const auto crashed = static_cast<pid_t>(syscall.request().size >> 32);
+  auto crashed = static_cast<pid_t>(syscall.request().size >> 32);
+  if (shared_.thread_scheduler != nullptr) crashed = shared_.thread_scheduler->RealId(crashed);
   std::vector<ThreadGroup>& crashes = *shared_.crashes;
   if (signal == nullptr || crashes.size() >= kMaxCrashedThreads) return syscall.Return(0);
   const std::string program = CommandOf(syscall.pid());
+  syscall.DeliverBy({});
   std::vector<Thread> threads = InspectThreads(syscall.pid(), [&syscall] { syscall.Return(0); });
   // In a PID namespace the process has other numbers for its threads.
   const bool known = std::ranges::count(threads, crashed, &Thread::id) != 0;

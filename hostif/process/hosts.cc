@@ -86,22 +86,18 @@ ErrorOr<std::unique_ptr<Hosts>> Hosts::Create(boost::asio::io_context& io, Simul
     if (!found.ok()) return found.error();
     preload = *found;
   }
-  std::unique_ptr<scheduler::Scheduler> thread_scheduler;
-  if (options.virtual_clock) {
-    thread_scheduler = scheduler::Scheduler::Create(simulation, scratch->path());
-    if (thread_scheduler == nullptr) {
-      return fmt::format("cannot make the virtual clock in {}: {}", scratch->path(),
-                         strerror(errno));
-    }
-  }
-
   // A program may close a pipe of events at any moment.
   signal(SIGPIPE, SIG_IGN);
   SharedHostState shared{.io = io,
                          .simulation = simulation,
                          .runtime = {scratch->path(), *supervisor, std::move(preloads)},
-                         .thread_scheduler = std::move(thread_scheduler),
                          .sanitize = options.sanitize};
+  if (options.virtual_clock) {
+    auto made = scheduler::Scheduler::Create(simulation, *shared.remote_memory, *shared.stacks,
+                                             scratch->path(), std::move(*options.virtual_clock));
+    if (!made.ok()) return made.error();
+    shared.thread_scheduler = std::move(*made);
+  }
   return {std::make_unique<AllHosts>(std::move(*scratch), std::move(shared))};
 }
 

@@ -10,7 +10,7 @@
 #include "hostif/os/settings.h"
 #include "hostif/process/driver_probe.h"
 #include "hostif/process/hang.h"
-#include "hostif/process/scheduler/scheduler.h"
+#include "hostif/process/scheduler/options.h"
 #include "hostif/process/syscalls/network.h"
 #include "hostif/traffic/flows/host_costs.h"
 #include "model/core/result.h"
@@ -23,6 +23,10 @@ class io_context;
 }  // namespace boost::asio
 
 namespace weft::process {
+
+namespace scheduler {
+class Scheduler;
+}  // namespace scheduler
 
 inline constexpr size_t kMaxHosts = 1024;
 
@@ -44,13 +48,16 @@ struct HostConfig {
   bool privileged = false;
   // What programs' calls take on the virtual clock.
   traffic::HostCosts costs;
+  // How many processors programs see there.
+  uint32_t processors = 1;
 };
 
 // The process hosts of one fabric. They share a scratch directory, so this must outlive them.
 class Hosts {
  public:
   struct Options {
-    bool virtual_clock = false;
+    // Programs read simulated time if it is set.
+    std::optional<scheduler::Options> virtual_clock;
     bool sanitize = false;
   };
 

@@ -42,13 +42,34 @@ class Programs::Family : public std::enable_shared_from_this<Family> {
     const os::SpawnOptions options{.inherited = {theirs.get()}};
     supervisor_.emplace(programs.io_, command, options,
                         [this](int status) { OnSupervisorExit(status); });
-    watch_.emplace(programs.io_, socket_->get());
-    watch_->WhenReadable([this] { Receive(kMaxRequests); });
+    receiving_ = true;
+  }
+
+  // On the virtual clock, its calls are taken only in its threads' turns.
+  void Begin() {
+    if (!receiving_) return;
+    scheduler::Scheduler* scheduler = programs_.scheduling_.scheduler;
+    if (scheduler == nullptr) {
+      return watch_.emplace(programs_.io_, socket_->get()).WhenReadable([this] {
+        Receive(kMaxRequests);
+      });
+    }
+    *command_ = {.host = programs_.scheduling_.host,
+                 .supervisor = supervisor(),
+                 .socket = socket_,
+                 .receive = [weak = weak_from_this()] {
+                   if (const auto self = weak.lock()) self->Receive(INT_MAX);
+                 }};
+    scheduler->Start(command_);
   }
 
   pid_t supervisor() const { return supervisor_ ? supervisor_->pid() : -1; }
   void Send(const Order& order) const { SendOrder(socket_->get(), order); }
-  void Signal(int signal) const { Send({.kind = Order::Kind::kSignal, .result = signal}); }
+  void Signal(int signal) const {
+    scheduler::Scheduler* scheduler = programs_.scheduling_.scheduler;
+    if (command_->ended || (scheduler != nullptr && scheduler->Signal(*command_, signal))) return;
+    Send({.kind = Order::Kind::kSignal, .result = signal});
+  }
 
   void Disown() {
     events_ = {};
@@ -70,6 +91,7 @@ class Programs::Family : public std::enable_shared_from_this<Family> {
     }
     events_ = {};
     notice_.Cancel();
+    receiving_ = false;
     watch_.reset();
     supervisor_.reset();
   }
@@ -86,7 +108,7 @@ class Programs::Family : public std::enable_shared_from_this<Family> {
     const std::shared_ptr<Family> self = shared_from_this();
     // Until it is known where pinned pages are, nothing else may happen.
     bool moving = false;
-    for (; watch_ && (most > 0 || moving); --most) {
+    for (; receiving_ && (most > 0 || moving); --most) {
       if (moving) os::IsReady(socket_->get(), POLLIN, kStopMilliseconds);
       protocol::Request request;
       const ssize_t size = recv(socket_->get(), &request, sizeof request, MSG_DONTWAIT);
@@ -109,8 +131,11 @@ class Programs::Family : public std::enable_shared_from_this<Family> {
     }
     const std::string directory =
         ProcPath(request.thread != 0 ? request.thread : request.process, "");
-    programs_.handlers_.serve(std::make_unique<Syscall>(
-        socket_, request, Descriptor(open(directory.c_str(), O_PATH | O_CLOEXEC))));
+    auto syscall = std::make_unique<Syscall>(
+        socket_, request, Descriptor(open(directory.c_str(), O_PATH | O_CLOEXEC)));
+    scheduler::Scheduler* scheduler = programs_.scheduling_.scheduler;
+    scheduler != nullptr ? scheduler->Serve(command_, std::move(syscall), programs_.handlers_.serve)
+                         : programs_.handlers_.serve(std::move(syscall));
   }
 
   void TellListening() {
@@ -118,6 +143,7 @@ class Programs::Family : public std::enable_shared_from_this<Family> {
   }
 
   void Exit(int status) {
+    command_->ended = true;
     programs_.handlers_.on_exit();
     if (listening_) TellListening();
     if (const auto on_exit = std::exchange(events_, {}).on_exit) on_exit(status);
@@ -128,14 +154,17 @@ class Programs::Family : public std::enable_shared_from_this<Family> {
     const std::shared_ptr<Family> self = shared_from_this();
     std::erase(programs_.families_, self);
     Receive(INT_MAX);
+    receiving_ = false;
     watch_.reset();
-    Exit(status);
+    if (!command_->ended || programs_.scheduling_.scheduler == nullptr) Exit(status);
   }
 
   Programs& programs_;
   os::ProgramEvents events_;
   std::shared_ptr<Descriptor> socket_ = std::make_shared<Descriptor>();
   std::optional<os::ChildProcess> supervisor_;
+  std::shared_ptr<scheduler::Command> command_ = std::make_shared<scheduler::Command>();
+  bool receiving_ = false;
   std::optional<os::Watch> watch_;
   os::Alarm notice_;
   bool listening_ = false;
@@ -154,16 +183,16 @@ class Programs::Handle : public os::Program {
 };
 
 Programs::Programs(boost::asio::io_context& io, std::string supervisor, std::string root,
-                   Handlers handlers)
+                   Handlers handlers, Scheduling scheduling)
     : io_(io),
       supervisor_(std::move(supervisor)),
       root_(std::move(root)),
-      handlers_(std::move(handlers)) {}
+      handlers_(std::move(handlers)),
+      scheduling_(scheduling) {}
 
-std::unique_ptr<os::Program> Programs::Run(os::Command command, os::ProgramEvents events,
-                                           const std::function<void(pid_t)>& started) {
+std::unique_ptr<os::Program> Programs::Run(os::Command command, os::ProgramEvents events) {
   families_.push_back(std::make_shared<Family>(*this, std::move(command), std::move(events)));
-  started(families_.back()->supervisor());
+  families_.back()->Begin();
   return std::make_unique<Handle>(families_.back());
 }
 
@@ -177,9 +206,15 @@ std::vector<pid_t> Programs::AwaitSupervisors() const {
   return supervisors;
 }
 
-void Programs::KillAll() { KillDescendants(AwaitSupervisors()); }
+void Programs::KillAll() {
+  KillDescendants(AwaitSupervisors());
+  if (scheduling_.scheduler != nullptr) scheduling_.scheduler->NoteKilled(scheduling_.host);
+}
 
 void Programs::FreezeAll(bool frozen) {
+  const bool held =
+      scheduling_.scheduler != nullptr && scheduling_.scheduler->Freeze(scheduling_.host, frozen);
+  if (frozen ? held : !frozen_) return;
   frozen_ = frozen;
   frozen ? FreezeDescendants(AwaitSupervisors()) : ThawDescendants(AwaitSupervisors());
 }

@@ -10,6 +10,7 @@
 
 #include "hostif/os/events.h"
 #include "hostif/os/machine.h"
+#include "hostif/process/scheduler/scheduler.h"
 #include "hostif/process/syscalls/syscall.h"
 
 namespace weft::process {
@@ -21,15 +22,18 @@ class Programs {
     // Before a program's own callback.
     std::function<void()> on_exit;
   };
+  // Null unless programs read simulated time.
+  struct Scheduling {
+    scheduler::Scheduler* scheduler;
+    uint32_t host;
+  };
 
   // `supervisor` is the executable, and `root` the host's directory.
-  Programs(boost::asio::io_context& io, std::string supervisor, std::string root,
-           Handlers handlers);
+  Programs(boost::asio::io_context& io, std::string supervisor, std::string root, Handlers handlers,
+           Scheduling scheduling);
   ~Programs() { StopAll(); }
 
-  // `started` is called at once, with the supervisor's process id.
-  std::unique_ptr<os::Program> Run(os::Command command, os::ProgramEvents events,
-                                   const std::function<void(pid_t)>& started);
+  std::unique_ptr<os::Program> Run(os::Command command, os::ProgramEvents events);
   // Returns when every process has ended.
   void StopAll();
   // These reach daemons too, and have taken effect when they return. Exits are reported later.
@@ -54,6 +58,7 @@ class Programs {
   std::string supervisor_;
   std::string root_;
   Handlers handlers_;
+  Scheduling scheduling_;
   std::list<std::shared_ptr<Family>> families_;
   bool frozen_ = false;
 };

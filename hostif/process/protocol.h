@@ -68,6 +68,10 @@ enum class Call : uint16_t {
   kSocket,       // On `file`.
   kAwaitSocket,  // Returns zero when that call, which gave kWaitAgain, may be repeated.
 
+  // On the virtual clock. The second has the system call's `arguments`, and its number as `size`.
+  kLoading,  // The caller is about to call exec. `size` is a Load.
+  kTimer,
+
   // From the preload.
   kTakeError,      // Returns the errno that is pending for the socket `file`. `size`: for a reader.
   kSocketClosed,   // The caller has closed a descriptor of the socket with inode `size`.
@@ -78,6 +82,7 @@ enum class Call : uint16_t {
   kLibraryRefusal,  // The LibraryRefusal at `address`, on the context `file`.
   kCrashing,        // With the signal in the lower half of `size`, and the thread in the upper.
   kSanitizer,       // `size` is a sanitizer::Message.
+  kJoin,            // Returns the index of the caller's slot on the virtual clock.
   kTimedTraffic,    // The caller has read a clock before and after a completion.
 
   // What the caller is about to do to a range of memory. kNotMine means that none of it is
@@ -99,6 +104,8 @@ enum class Call : uint16_t {
   kExited,     // The program, with status `size`. This has no reply.
   kCannotFork  // With errno `size`. Nor has this.
 };
+
+enum class Load : uint8_t { kPlainly, kWithoutPreload, kAtRandom };
 
 // What a process host cannot give a program.
 enum class Obstacle : uint8_t {
@@ -207,6 +214,8 @@ constexpr bool IsCommandSize(uint64_t size) {
 }
 
 inline constexpr uint32_t kMaxHosts = 1024;
+// Of a host on the virtual clock.
+inline constexpr uint32_t kMaxProcessors = 64;
 
 // The fabric's addresses: 198.18.0.0/15 and 2001:2::/32.
 inline constexpr uint32_t kFabricNetwork = 0xc612'0000;

@@ -3,108 +3,84 @@
 #include <algorithm>
 #include <utility>
 
+#include "hostif/process/scheduler/scheduler.h"
+
 namespace weft::scenarios {
 namespace {
 
 using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 using std::chrono::nanoseconds;
+using Turn = process::scheduler::Scheduler::Turn;
 
-// How much simulated time runs between two looks at the wall clock.
+// How much simulated time runs between two calls of `done`.
 constexpr nanoseconds kSlice = 5us;
-// How long the simulation may keep the loop waiting.
-constexpr nanoseconds kTurn = 1ms;
-// The most credit that the wall clock gives while programs run, and while they wait.
-constexpr nanoseconds kRunningCredit = 100us;
-constexpr nanoseconds kWaitingCredit = 10ms;
-constexpr nanoseconds kMaxSleep = 4ms;
-// A program's sleep is skipped once no thread has run for this long.
-constexpr nanoseconds kQuiet = 2ms;
-// A longer sleep is taken to mean for ever, and is not skipped.
-constexpr nanoseconds kLongestSkip = 24h;
-
-std::optional<Time> Earlier(const std::optional<Time>& a, const std::optional<Time>& b) {
-  return a && b ? std::min(*a, *b) : a ? a : b;
-}
+// How often the outside is looked at, and how long a thread that takes no turns waits for that.
+constexpr nanoseconds kLookPeriod = 1ms;
+constexpr nanoseconds kUnscheduledLookPeriod = 50us;
+// A longer sleep is taken to mean for ever. And a run that hangs with a timer going must not reach
+// the end of time before its timeout.
+constexpr nanoseconds kLongestJump = 24h;
+constexpr nanoseconds kLastJump = 50 * 24h;
 
 }  // namespace
 
-VirtualClock::VirtualClock(Simulation& simulation, os::EventLoop& loop, Hosts hosts)
-    : simulation_(simulation), loop_(loop), hosts_(std::move(hosts)), alarm_(loop.io()) {
-  // Programs and simulator take turns, so each waits for the other's waking.
+VirtualClock::VirtualClock(Simulation& simulation, os::EventLoop& loop,
+                           process::scheduler::Scheduler& scheduler, bool open)
+    : simulation_(simulation), loop_(loop), scheduler_(scheduler), open_(open), alarm_(loop.io()) {
   AskForPromptWakes(/*for_children_too=*/true);
 }
 
 void VirtualClock::RunUntil(const std::function<bool()>& done) {
-  for (bool all_wait = false; !done();) {
-    if (!all_wait || WallClock::now() - last_turn_ > kTurn) {
-      all_wait = WaitForThreads();
-    } else {
-      all_wait = Advance(done);
-      all_wait &= ReleaseThreads();
-    }
+  for (SettleLoop(); !done(); SettleLoop()) {
+    const Turn turn = scheduler_.RunTurn();
+    if (turn == Turn::kGoingOn) loop_.RunReady();
+    if (turn == Turn::kNone) Advance();
   }
 }
 
-bool VirtualClock::WaitForThreads() {
-  process::scheduler::Scheduler& thread_scheduler = hosts_.thread_scheduler;
-  const bool stopped = thread_scheduler.WaitUntilStopped();
+// What programs and the simulation have given the loop to do is done at once. So the loop finds
+// only the outside's work when it is run by the wall clock.
+void VirtualClock::SettleLoop() {
+  constexpr int kMaxRounds = 16;
+  for (int round = 0; round < kMaxRounds && scheduler_.TakeFileActivity(); ++round) {
+    for (int left = kMaxRounds; left != 0 && loop_.RunReady();) --left;
+  }
+}
+
+void VirtualClock::Advance() {
   const WallClock::time_point wall = WallClock::now();
-  if (!stopped) last_run_ = wall;
-  if (!stopped || thread_scheduler.any_blocked() || wall - last_turn_ > kTurn) {
-    last_turn_ = wall;
-    if (loop_.RunReady() || !stopped) return false;
-  }
-  return ReleaseThreads();
-}
-
-bool VirtualClock::ReleaseThreads() {
-  hosts_.poll();
-  if (!hosts_.thread_scheduler.Release()) return true;
-  last_run_ = WallClock::now();
-  return false;
-}
-
-bool VirtualClock::Advance(const std::function<bool()>& done) {
-  const auto [due, time_limit] = hosts_.thread_scheduler.NextHorizon();
+  credit_ += wall - std::exchange(credited_, wall);
   const Time start = simulation_.now();
-  const Time limit = *Earlier(Earlier(PacedLimit(due), due), time_limit);
-  const WallClock::time_point turn_ends = credited_ + kTurn;
-  std::optional<Time> next = Earlier(simulation_.NextEvent(), due);
-  const bool reachable = next && *next <= limit;
-
-  // While a thread is busy, time advances only to reach an event.
-  if (!reachable && !time_limit) simulation_.RunUntil(limit);
-  while (next && *next <= limit) {
-    simulation_.RunUntil(std::min(limit, *next + Simulated(kSlice)));
-    if (hosts_.thread_scheduler.has_wakeup() || simulation_.now() == due || done()) break;
-    if (WallClock::now() > turn_ends) break;
-    next = Earlier(simulation_.NextEvent(), due);
+  const std::optional<Time> event = simulation_.NextEvent();
+  const std::optional<Time> look = scheduler_.NextIdleLook();
+  const std::optional<Time> next = event && look ? std::min(event, look) : event ? event : look;
+  if (wall >= next_look_) {
+    next_look_ = wall + (scheduler_.has_unscheduled() ? kUnscheduledLookPeriod : kLookPeriod);
+    const Time wall_time = start + Simulated(credit_);
+    scheduler_.LookOutside(std::min(wall_time, next.value_or(wall_time)));
+    loop_.RunReady();
+  } else if (next && MayJump(*next - start, event.has_value())) {
+    const Time end = *next + Simulated(kSlice);
+    simulation_.RunUntil(std::min(end, look.value_or(end)));
+    credit_ = std::clamp(credit_ - Wall(simulation_.now() - start), 0ns, kLookPeriod * 10);
+  } else {
+    // No such run repeats, and what comes from outside must find the time that has passed.
+    if (open_ || scheduler_.has_unscheduled())
+      simulation_.RunFor(Simulated(std::exchange(credit_, 0ns)));
+    Rest();
   }
-  credit_ -= std::min(credit_, Wall(simulation_.now() - start));
-  if (!reachable) SleepUntil(next);
-  return reachable;
 }
 
-Time VirtualClock::PacedLimit(const std::optional<Time>& due) {
-  const WallClock::time_point wall = WallClock::now();
-  const nanoseconds quiet = wall - last_run_;
-  credit_ = std::min(
-      {credit_ + (wall - std::exchange(credited_, wall)), kRunningCredit + quiet, kWaitingCredit});
-  const Time limit = simulation_.now() + Simulated(credit_);
-  const bool skip = due && *due > limit && *due - limit < Simulated(kLongestSkip) &&
-                    quiet > kQuiet && !hosts_.has_outside_input &&
-                    hosts_.thread_scheduler.AllWaitInsideFabric();
-  return skip ? *due : limit;
+bool VirtualClock::MayJump(const Time& span, bool to_event) {
+  if (Wall(span) <= credit_) return true;
+  return to_event && !open_ && Wall(span) < kLongestJump && Wall(simulation_.now()) < kLastJump &&
+         !scheduler_.HearsOutside();
 }
 
-void VirtualClock::SleepUntil(const std::optional<Time>& next) {
-  const nanoseconds quiet = WallClock::now() - last_run_;
-  // Keep it short: a program that outside input wakes reads the time from before this sleep.
-  nanoseconds span = std::clamp(quiet, kRunningCredit, kMaxSleep);
-  if (next) span = std::min(span, Wall(*next - simulation_.now()));
-  if (span < kRunningCredit / 4) return;
-  alarm_.Set(span, [] {});
-  loop_.RunReady(kMaxSleep);
+void VirtualClock::Rest() {
+  // The event loop's own timeout has a resolution of milliseconds.
+  alarm_.Set(std::max<nanoseconds>(next_look_ - WallClock::now(), 1ns), [] {});
+  loop_.RunReady(kLookPeriod);
 }
 
 }  // namespace weft::scenarios

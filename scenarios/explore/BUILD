@@ -8,6 +8,7 @@ cc_library(
         "//hostif/guest:slots",
         "//hostif/os:files",
         "//hostif/os:posix",
+        "//hostif/process:finding_kinds",
         "//scenarios/control",
         "//scenarios/faults",
         "//scenarios/parse:words",

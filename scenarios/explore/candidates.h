@@ -21,6 +21,9 @@ inline constexpr auto kActions = std::to_array<std::string_view>(
     {"drop", "link_down", "partition", "fail_command", "qp_error", "fatal_error", "kill_programs",
      "power_off", "freeze_programs"});
 
+// Among the actions, it stands for other seeds with no fault.
+inline constexpr std::string_view kScheduleKind = "schedule";
+
 // Those whose action is among `actions`, or all if that is empty.
 Faults WithActions(Faults faults, const std::set<std::string>& actions);
 

@@ -13,6 +13,8 @@
 #include "hostif/guest/slots.h"
 #include "hostif/os/files.h"
 #include "hostif/os/machine.h"
+#include "hostif/process/finding_kinds.h"
+#include "scenarios/explore/shrink.h"
 #include "scenarios/explore/summary.h"
 #include "scenarios/explore/trials.h"
 #include "scenarios/faults/injector.h"
@@ -45,7 +47,7 @@ constexpr std::string_view kReplayHint = "To see it again, from where it was fou
 // The result, a replay such as hung-3.txtpb, or its log.
 bool IsExplorationFile(const std::string& name) {
   return name == kResultFile ||
-         fnmatch("@(crashed|hung)-+([0-9]).@(txtpb|log)", name.c_str(), FNM_EXTMATCH) == 0;
+         fnmatch("@(crashed|hung|failed)-+([0-9]).@(txtpb|log)", name.c_str(), FNM_EXTMATCH) == 0;
 }
 
 bool ExplorationWrote(const std::string& directory, const std::string& name) {
@@ -84,6 +86,15 @@ std::vector<Activity> ProbeOf(const schema::Report& report) {
   return activity;
 }
 
+std::string DescribeDelay(const schema::Report::Finding& finding) {
+  std::string text = finding.where() + ' ' + finding.text();
+  if (finding.stacks().empty()) return text;
+  const auto& frames = finding.stacks(0).frames();
+  const auto own = std::ranges::find_if(frames, &schema::Report::Frame::has_file);
+  if (own == frames.end()) return text;
+  return fmt::format("{} That was in {} ({}:{}).", text, own->function(), own->file(), own->line());
+}
+
 class Explorer {
  public:
   Explorer(const Exploration& exploration, const std::string& scratch)
@@ -97,17 +108,22 @@ class Explorer {
   bool OpenOutput();
   void Publish();
   std::optional<Faults> RunWithoutFaults();
-  void Try(std::string_view stage, const std::vector<Faults>& sets);
+  void TrySchedules();
+  void TryFaults(const Faults& singles);
+  void TrySets(std::string_view stage, const std::vector<Faults>& sets);
+  using Runs = google::protobuf::RepeatedPtrField<Result::Run>;
+  void Try(std::string_view stage, const std::vector<Trial>& wanted, Runs& runs);
+  bool FoundRace() const {
+    return std::ranges::any_of(result_.schedules(), &Result::Run::has_replay);
+  }
   void Describe(const Trial& trial, size_t number, Result::Run& run);
-  Trial Shrink(Trial trial);
-  std::vector<Trial> Rerun(const std::vector<Faults>& sets);
   std::vector<Result> Share(const Result& mine);
   void ShowProgress(std::string_view stage, size_t done, size_t all);
   void DropRepeats();
   std::string StagedPathOf(std::string_view name) const {
     return fmt::format("{}/{}", staging_, name);
   }
-  std::string ReplayCommand(std::string_view name) const;
+  std::string ReplayCommand(const Result::Run& run) const;
   void Write(std::string_view name, std::string_view text);
   void Fail(int status, std::string_view reason);
 
@@ -129,20 +145,8 @@ class Explorer {
 int Explorer::Run() {
   result_.set_version(1);
   const std::optional<Faults> singles = OpenOutput() ? RunWithoutFaults() : std::nullopt;
-  if (singles) {
-    std::vector<Faults> sets;
-    for (const std::string& fault : *singles) sets.push_back({fault});
-    Try("single faults", sets);
-
-    // Faults that the programs survive alone may not be survived together.
-    Faults survived;
-    for (const Result::Run& run : result_.runs()) {
-      if (run.verdict() == NameOf(Verdict::kPassed) && run.struck() && !exploration_.probe)
-        survived.push_back(run.faults(0));
-    }
-    const size_t left = exploration_.runs - result_.runs_size();
-    Try("mixtures", Combinations(survived, std::min(left, survived.size()), exploration_.seed));
-  }
+  if (singles && exploration_.schedules) TrySchedules();
+  if (singles && !FoundRace()) TryFaults(*singles);
   // All ranks have written their files by then.
   if (TryAllGather(ranks_, "")) ranks_.Leave();
   console_.ClearProgress();
@@ -159,8 +163,48 @@ int Explorer::Run() {
   if (trials_.signal() != 0) return os::StatusOfSignal(trials_.signal());
   // A launcher ends the whole job at the first rank that fails, so only the last to end may.
   if (ranks_.rank() != 0) return failure_ == kStatusWeftFailed ? kStatusWeftFailed : 0;
-  const bool any = std::ranges::any_of(result_.runs(), &Result::Run::has_replay);
+  const bool any = FoundRace() || std::ranges::any_of(result_.runs(), &Result::Run::has_replay);
   return failure_.value_or(any ? kStatusUnexpected : 0);
+}
+
+// The scenario's own seed comes first, unless the clean run has had it.
+void Explorer::TrySchedules() {
+  std::vector<Trial> wanted;
+  for (uint64_t i = 0; i < exploration_.runs; ++i)
+    wanted.push_back(
+        {.schedule = Schedule{exploration_.seed + i + (exploration_.virtual_clock ? 1 : 0)}});
+  Try("seeds", wanted, *result_.mutable_schedules());
+  Runs& runs = *result_.mutable_schedules();
+  runs.erase(std::remove_if(
+                 runs.begin(), runs.end(),
+                 [](const Result::Run& run) { return run.verdict() == NameOf(Verdict::kNotRun); }),
+             runs.end());
+}
+
+void Explorer::TryFaults(const Faults& singles) {
+  std::vector<Faults> sets;
+  for (const std::string& fault : singles) sets.push_back({fault});
+  TrySets("single faults", sets);
+
+  // Faults that the programs survive alone may not be survived together.
+  Faults survived;
+  for (const Result::Run& run : result_.runs()) {
+    if (run.verdict() == NameOf(Verdict::kPassed) && run.struck() && !exploration_.probe)
+      survived.push_back(run.faults(0));
+  }
+  const size_t left = exploration_.runs - result_.runs_size();
+  TrySets("mixtures", Combinations(survived, std::min(left, survived.size()), exploration_.seed));
+}
+
+void Explorer::TrySets(std::string_view stage, const std::vector<Faults>& sets) {
+  std::vector<Trial> wanted;
+  for (const Faults& faults : sets) {
+    const uint64_t seed = exploration_.seed + result_.runs_size() + wanted.size() + 1;
+    wanted.push_back(
+        {.faults = faults,
+         .schedule = exploration_.virtual_clock ? std::optional(Schedule{seed}) : std::nullopt});
+  }
+  Try(stage, wanted, *result_.mutable_runs());
 }
 
 bool Explorer::OpenOutput() {
@@ -183,7 +227,7 @@ bool Explorer::OpenOutput() {
 void Explorer::Publish() {
   Write(kResultFile, AsJson(result_));
   // Another rank may have failed to write its part, and has said so.
-  for (const Result::Run& run : result_.runs()) {
+  for (const Result::Run& run : FoundRace() ? result_.schedules() : result_.runs()) {
     if (!run.has_replay()) continue;
     std::filesystem::path path = StagedPathOf(run.replay());
     files_complete_ &= access(path.c_str(), F_OK) == 0 &&
@@ -201,21 +245,24 @@ std::optional<Faults> Explorer::RunWithoutFaults() {
   if (ranks_.rank() == 0) {
     console_.ShowProgress("a run without faults");
     trials_.timeout = given;
-    const Trial clean = Rerun({{}})[0];
+    const Trial clean = trials_.Run({.schedule = exploration_.virtual_clock
+                                                     ? std::optional(Schedule{exploration_.seed})
+                                                     : std::nullopt});
     Faults singles = exploration_.probe
                          ? ProbeFaults(ProbeOf(clean.report))
                          : SingleFaults(ActivityOf(clean.report.activity()), exploration_.topology,
                                         ProgramHostsOf(clean.report));
     const bool any = !singles.empty();
     singles = WithActions(std::move(singles), exploration_.actions);
+    const bool only_seeds = exploration_.schedules && exploration_.virtual_clock;
     if (clean.verdict != Verdict::kPassed) {
       console_.Log(clean.log);
       Fail(clean.report.exit_status() != 0 ? clean.report.exit_status() : kStatusWeftFailed,
            fmt::format("nothing was explored, because the run without faults did not pass: {}",
                        clean.detail));
-    } else if (any && singles.empty()) {
+    } else if (any && singles.empty() && !only_seeds) {
       Fail(kStatusWrongCall, "there is nothing to explore: no fault of those kinds fits this run");
-    } else if (singles.empty()) {
+    } else if (singles.empty() && !only_seeds) {
       Fail(kStatusWrongCall,
            exploration_.probe ? "there is nothing to explore: no driver gave its device a command"
                               : "there is nothing to explore: the run used no device");
@@ -226,6 +273,12 @@ std::optional<Faults> Explorer::RunWithoutFaults() {
         singles.resize(exploration_.runs);
       }
       plan.add_runs()->mutable_faults()->Add(singles.begin(), singles.end());
+      plan.set_simulated_timeout_ms(
+          exploration_.timeout.value_or(
+              kTimeoutFactor * std::chrono::ceil<seconds>(std::chrono::nanoseconds(
+                                   static_cast<int64_t>(clean.report.simulated_ns()))) +
+              kExtraTime) /
+          milliseconds(1));
       plan.set_programs_end(
           std::ranges::none_of(clean.report.commands(), &schema::Report::Command::stopped));
       plan.set_timeout_ms(
@@ -239,80 +292,72 @@ std::optional<Faults> Explorer::RunWithoutFaults() {
   if (plan.runs().empty()) return std::nullopt;
   trials_.timeout = milliseconds(plan.timeout_ms());
   result_.set_timeout_ms(plan.timeout_ms());
+  trials_.simulated_timeout = milliseconds(plan.simulated_timeout_ms());
+  if (exploration_.schedules || exploration_.virtual_clock)
+    result_.set_simulated_timeout_ms(plan.simulated_timeout_ms());
   trials_.programs_end = plan.programs_end();
   result_.set_programs_end(plan.programs_end());
   return FaultsOf(plan.runs(0));
 }
 
 // The ranks take the sets in turn, and each ends with all the results.
-void Explorer::Try(std::string_view stage, const std::vector<Faults>& sets) {
-  std::vector<Faults> share;
-  for (size_t i = ranks_.rank(); i < sets.size(); i += ranks_.size()) share.push_back(sets[i]);
-  std::vector<Trial> trials = trials_.Run(share, [&](size_t done) {
+void Explorer::Try(std::string_view stage, const std::vector<Trial>& wanted, Runs& runs) {
+  std::vector<Trial> share;
+  for (size_t i = ranks_.rank(); i < wanted.size(); i += ranks_.size()) share.push_back(wanted[i]);
+  // One race is enough, and seeds leave half of the time to the faults.
+  const bool seeds = &runs == &result_.schedules();
+  const int parts = seeds && exploration_.actions.size() != 1 ? 2 : 1;
+  std::vector<Trial> trials = trials_.Run(share, [&](size_t done, bool any_bad) {
     ShowProgress(stage, done, share.size());
-    return !exploration_.time || Clock::now() - start_ < *exploration_.time;
+    return !(seeds && any_bad) &&
+           (!exploration_.time || Clock::now() - start_ < *exploration_.time / parts);
   });
 
-  std::vector<Faults> suspects;
+  std::vector<Trial> suspects;
   for (Trial& trial : trials) {
+    if (seeds && !suspects.empty()) trial = {};
     if (!trial.bad()) continue;
-    trial = Shrink(std::move(trial));
-    suspects.push_back(trial.faults);
+    console_.ShowProgress("shrinking");
+    trial = Shrink(trials_, std::move(trial));
+    suspects.push_back({.faults = trial.faults, .schedule = trial.schedule});
   }
-  const std::vector<Trial> again = trials_.Run(suspects, [&](size_t done) {
+  const std::vector<Trial> again = trials_.Run(suspects, [&](size_t done, bool /*any_bad*/) {
     ShowProgress("confirming", done, suspects.size());
     return true;
   });
   Result mine;
   for (size_t i = 0, suspect = 0; i < trials.size(); ++i) {
     Result::Run& run = *mine.add_runs();
-    Describe(trials[i], result_.runs_size() + i * ranks_.size() + ranks_.rank() + 1, run);
+    Describe(trials[i], runs.size() + i * ranks_.size() + ranks_.rank() + 1, run);
     if (!trials[i].bad()) continue;
     const Verdict second = again[suspect++].verdict;
     if (second != Verdict::kNotRun) run.set_repeats(second == trials[i].verdict);
   }
 
   const std::vector<Result> all = Share(mine);
-  for (size_t i = 0; i < sets.size(); ++i) {
+  for (size_t i = 0; i < wanted.size(); ++i) {
     const Result& part = all[i % all.size()];
     const auto place = static_cast<int>(i / all.size());
-    if (place < part.runs_size()) *result_.add_runs() = part.runs(place);
+    if (place < part.runs_size()) *runs.Add() = part.runs(place);
   }
-}
-
-// Takes out one fault after another, for as long as the run ends the same way. Each was survived
-// alone, so two are the fewest.
-Trial Explorer::Shrink(Trial trial) {
-  while (trial.faults.size() > 2) {
-    console_.ShowProgress("shrinking");
-    std::vector<Faults> smaller(trial.faults.size(), trial.faults);
-    for (size_t i = 0; i < smaller.size(); ++i)
-      smaller[i].erase(smaller[i].begin() + static_cast<ptrdiff_t>(i));
-    const std::vector<Trial> tried = Rerun(smaller);
-    const auto same = std::ranges::find(tried, trial.verdict, &Trial::verdict);
-    if (same == tried.end()) break;
-    trial = *same;
-  }
-  return trial;
-}
-
-std::vector<Trial> Explorer::Rerun(const std::vector<Faults>& sets) {
-  return trials_.Run(sets, [](size_t /*done*/) { return true; });
 }
 
 void Explorer::Describe(const Trial& trial, size_t number, Result::Run& run) {
   run.mutable_faults()->Add(trial.faults.begin(), trial.faults.end());
   run.set_verdict(std::string(NameOf(trial.verdict)));
   run.set_detail(trial.detail);
+  if (trial.schedule) run.set_seed(trial.schedule->seed);
   run.mutable_stack()->Add(trial.stack.begin(), trial.stack.end());
   const auto& listed = trial.report.faults();
   run.set_struck(std::cmp_greater_equal(listed.size(), trial.faults.size()) &&
                  std::all_of(listed.end() - static_cast<ptrdiff_t>(trial.faults.size()),
                              listed.end(), [](const auto& fault) { return fault.fired() != 0; }));
   for (const schema::Report::Finding& finding : trial.report.findings()) {
-    if (finding.kind() != faults::kInjectedFault.name &&
-        finding.kind() != faults::kFaultNeverFired.name &&
-        std::ranges::count(run.findings(), finding.kind()) == 0)
+    if (finding.kind() == process::kInjectedDelay.name) {
+      run.add_delays(DescribeDelay(finding));
+    } else if (finding.kind() != faults::kInjectedFault.name &&
+               finding.kind() != faults::kFaultNeverFired.name &&
+               std::ranges::count(run.findings(), finding.kind()) == 0)
       run.add_findings(finding.kind());
   }
   if (!trial.bad()) return;
@@ -320,7 +365,7 @@ void Explorer::Describe(const Trial& trial, size_t number, Result::Run& run) {
   run.set_replay(stem + ".txtpb");
   Write(run.replay(),
         fmt::format("# {}: {}. {}\n#   {}\n{}", run.verdict(), Printable(run.detail()), kReplayHint,
-                    ReplayCommand(run.replay()), trials_.ScenarioOf(trial)));
+                    ReplayCommand(run), trials_.ScenarioOf(trial)));
   Write(stem + ".log", trial.log);
 }
 
@@ -352,9 +397,10 @@ void Explorer::DropRepeats() {
   }
 }
 
-std::string Explorer::ReplayCommand(std::string_view name) const {
-  return "weft " +
-         AsPrintableShellWords(trials_.Arguments(fmt::format("{}/{}", exploration_.out, name)));
+std::string Explorer::ReplayCommand(const Result::Run& run) const {
+  return "weft " + AsPrintableShellWords(trials_.Arguments(
+                       fmt::format("{}/{}", exploration_.out, run.replay()),
+                       run.has_seed() ? std::optional(run.seed()) : std::nullopt));
 }
 
 void Explorer::Write(std::string_view name, std::string_view text) {

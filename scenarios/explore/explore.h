@@ -1,4 +1,5 @@
-// Reruns a scenario with one fault after another, and lists those that its programs do not survive.
+// Reruns a scenario with other seeds and with one fault after another, and lists those that its
+// programs do not survive.
 #pragma once
 
 #include <chrono>
@@ -32,7 +33,12 @@ struct Exploration {
   std::set<std::string> judged;
   std::set<std::string> actions;
 
-  // Sets of faults to try. Runs that confirm and shrink come on top.
+  // Other seeds are tried first, on the virtual clock.
+  bool schedules = false;
+  // So are the faults, each set with a seed of its own.
+  bool virtual_clock = false;
+
+  // Seeds to try, and as many sets of faults. Runs that confirm and shrink come on top.
   uint32_t runs = 100;
   // None is started after this.
   std::optional<std::chrono::nanoseconds> time;
@@ -48,7 +54,7 @@ struct Exploration {
 // For a guest's shell: takes its first device from its driver, and fails if it has none.
 std::string UnbindCommand();
 
-// Returns the exit status: 1 if a run crashed or hung.
+// Returns the exit status: 1 if a run crashed or hung, or failed with no fault.
 int Explore(const Exploration& exploration);
 
 }  // namespace weft::scenarios::explore

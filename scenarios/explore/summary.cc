@@ -18,7 +18,7 @@ using Group = std::vector<const Run*>;
 // Crashes come first, and among them the rarest, which the common ones would bury.
 std::vector<Group> GroupByStack(const schema::Exploration& result) {
   std::vector<Group> groups;
-  for (const Run& run : result.runs()) {
+  for (const Run& run : result.runs().empty() ? result.schedules() : result.runs()) {
     if (!run.has_replay()) continue;
     const auto same = std::ranges::find_if(groups, [&run](const Group& group) {
       return !run.stack().empty() && group[0]->detail() == run.detail() &&
@@ -54,7 +54,7 @@ std::string Counts(const schema::Exploration& result) {
 }  // namespace
 
 std::string Summary(const schema::Exploration& result,
-                    const std::function<std::string(std::string_view)>& replay_command) {
+                    const std::function<std::string(const Run&)>& replay_command) {
   std::string text;
   for (const Group& group : GroupByStack(result)) {
     const auto reliable = std::ranges::find_if(group, &Run::repeats);
@@ -63,9 +63,16 @@ std::string Summary(const schema::Exploration& result,
                         run.repeats() || !run.has_repeats() ? "" : " (not on a second try)");
     for (const std::string& frame : run.stack()) text += fmt::format("    {}\n", Printable(frame));
     for (const std::string& fault : run.faults()) text += fmt::format("  fault {{ {} }}\n", fault);
-    text += fmt::format("  {}\n", replay_command(run.replay()));
+    for (const std::string& delay : run.delays()) text += fmt::format("  {}\n", Printable(delay));
+    text += fmt::format("  {}\n", replay_command(run));
     if (group.size() > 1)
       text += fmt::format("  and {} more at the same place\n", group.size() - 1);
+  }
+  if (const auto& seeds = result.schedules(); !seeds.empty()) {
+    const auto passed = std::ranges::count(seeds, NameOf(Verdict::kPassed), &Run::verdict);
+    text += fmt::format("{} seeds with no fault: {} passed{}\n", seeds.size(), passed,
+                        passed != seeds.size() ? "; nothing more was tried" : "");
+    if (result.runs().empty()) return text;
   }
   return text + Counts(result);
 }

@@ -10,7 +10,8 @@
 namespace weft::scenarios::explore {
 
 // Runs that ended at one place are shown together. `replay_command` is given a file's name.
-std::string Summary(const schema::Exploration& result,
-                    const std::function<std::string(std::string_view)>& replay_command);
+std::string Summary(
+    const schema::Exploration& result,
+    const std::function<std::string(const schema::Exploration::Run&)>& replay_command);
 
 }  // namespace weft::scenarios::explore

@@ -9,11 +9,13 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <regex>
 #include <utility>
 
 #include "hostif/os/files.h"
@@ -22,6 +24,7 @@
 #include "scenarios/plan/plan.h"
 #include "scenarios/ranks/rank_group.h"
 #include "scenarios/report/files.h"
+#include "scenarios/report/run_files.h"
 #include "scenarios/report/stacks.h"
 
 namespace weft::scenarios::explore {
@@ -78,7 +81,7 @@ bool JudgeKernels(Trial& trial) {
     trial.verdict = Verdict::kHung;
     trial.detail = "a guest did not get ready";
   }
-  return trial.bad();
+  return trial.verdict != Verdict::kNotRun;
 }
 
 // A thread that spins is caught at any place inside the runtime libraries, or in its loop. So that
@@ -109,6 +112,15 @@ std::vector<std::string> StackOn(const schema::Report& report, const std::string
       return StackOf(threads);
   }
   return {};
+}
+
+std::vector<uint32_t> DelaysIn(const std::string& event_log) {
+  std::vector<uint32_t> delays;
+  std::ifstream file(event_log);
+  for (std::string time, host, what; file >> time >> host >> what; file.ignore(INT_MAX, '\n')) {
+    if (what == "delay") file >> delays.emplace_back();
+  }
+  return delays;
 }
 
 void Judge(const std::string& directory, const std::set<std::string>& judged, Trial& trial) {
@@ -174,14 +186,30 @@ std::string Trials::ScenarioOf(const Trial& trial) const {
   while (trial.waits_for_servers && text.find(kServer) != std::string::npos)
     text.erase(text.find(kServer), kServer.size());
   for (const std::string& fault : trial.faults) text += fmt::format("fault {{ {} }}\n", fault);
+  if (!trial.schedule) return text;
+  // The scenario may have its own, each on lines of its own.
+  text = std::regex_replace(text, std::regex(R"((^|\n)(schedule \{[^}]*\}|simulated_timeout: .*))"),
+                            "");
+  if (const auto& delays = trial.schedule->delays)
+    text += fmt::format("schedule {{ delay: [{}] }}\n", fmt::join(*delays, ", "));
+  if (simulated_timeout.count() != 0)
+    text += fmt::format("simulated_timeout: \"{}ms\"\n", simulated_timeout.count());
   return text;
 }
 
-std::vector<std::string> Trials::Arguments(const std::string& path) const {
+std::vector<std::string> Trials::Arguments(const std::string& path,
+                                           std::optional<uint64_t> seed) const {
   // Or it would be read as an option.
   std::vector<std::string> arguments{"run", path.starts_with('-') ? "./" + path : path};
-  if (timeout.count() != 0)
-    arguments.insert(arguments.end(), {"--timeout", fmt::format("{}ms", timeout.count())});
+  if (seed)
+    arguments.insert(arguments.end(), {"--clock", "virtual", "--seed", std::to_string(*seed)});
+  // There, the simulated timeout finds a hang. This one is for a run that crawls.
+  constexpr int kVirtualShare = 10;
+  if (timeout.count() != 0) {
+    arguments.insert(
+        arguments.end(),
+        {"--timeout", fmt::format("{}ms", timeout.count() * (seed ? kVirtualShare : 1))});
+  }
   if (exploration_.device != kDefaultDevice) arguments.push_back("--device=" + exploration_.device);
   if (exploration_.guests) arguments.emplace_back("--vm");
   return arguments;
@@ -199,12 +227,15 @@ pid_t Trials::Start(const Trial& trial, const std::string& directory) {
   if (!health_.ok()) return -1;
   const os::Descriptor log(
       open((directory + "/log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-  os::Command command{.arguments = Arguments(path),
-                      .environment = os::CurrentEnvironment(),
-                      .output = log.get(),
-                      .error = log.get()};
+  os::Command command{
+      .arguments =
+          Arguments(path, trial.schedule ? std::optional(trial.schedule->seed) : std::nullopt),
+      .environment = os::CurrentEnvironment(),
+      .output = log.get(),
+      .error = log.get()};
   command.arguments.insert(command.arguments.begin(), exploration_.program);
   command.arguments.insert(command.arguments.end(), {"--out", directory});
+  if (trial.lists_delays) command.arguments.emplace_back("--events");
   HideLauncher(command.environment);
   const pid_t pid = log.valid() ? os::Spawn(command) : -1;
   if (pid < 0) {
@@ -215,20 +246,22 @@ pid_t Trials::Start(const Trial& trial, const std::string& directory) {
 }
 
 bool Trials::Pause() {
-  if (os::IsReady(signals_.descriptor(), POLLIN, /*milliseconds=*/10)) signals_.Take();
+  if (os::IsReady(signals_.descriptor(), POLLIN, /*milliseconds=*/4)) signals_.Take();
   return signal() == 0;
 }
 
-std::vector<Trial> Trials::Run(const std::vector<Faults>& sets,
-                               const std::function<bool(size_t)>& keep_going) {
-  std::vector<Trial> trials(sets.size());
-  for (size_t i = 0; i < sets.size(); ++i) trials[i].faults = sets[i];
+Trial Trials::Run(Trial trial) {
+  return Run({std::move(trial)}, [](size_t /*ended*/, bool /*any_bad*/) { return true; })[0];
+}
+
+std::vector<Trial> Trials::Run(std::vector<Trial> trials, const KeepGoing& keep_going) {
+  bool any_bad = false;
   std::vector<Running> running;
   size_t started = 0;
   bool stopping = false;
   while (true) {
-    while (started < sets.size() && signal() == 0 && keep_going(started - running.size()) &&
-           running.size() < exploration_.jobs) {
+    while (started < trials.size() && signal() == 0 &&
+           keep_going(started - running.size(), any_bad) && running.size() < exploration_.jobs) {
       const pid_t pid = Start(trials[started], DirectoryOf(started));
       if (pid > 0) running.push_back({pid, started, Clock::now()});
       ++started;
@@ -245,12 +278,16 @@ std::vector<Trial> Trials::Run(const std::vector<Faults>& sets,
       if (trial.verdict == Verdict::kNotRun && health_.ok()) health_ = CheckNoShortage(trial);
       if (trial.verdict == Verdict::kNotRun && health_.ok())
         health_ = CheckDiskSpace(scratch_, trial);
+      if (trial.lists_delays) trial.delays = DelaysIn(DirectoryOf(run.index) + "/" + kEventLogFile);
+      any_bad |= trial.bad();
       std::error_code ignored;
       std::filesystem::remove_all(DirectoryOf(run.index), ignored);
       run.pid = -1;
-      if (!programs_end || !trial.peer_was_stopped || trial.waits_for_servers || signal() != 0)
+      if (!programs_end || !trial.peer_was_stopped || trial.waits_for_servers || trial.bad() ||
+          signal() != 0)
         continue;
-      trial = {.faults = trial.faults, .waits_for_servers = true};
+      trial = trial.Again();
+      trial.waits_for_servers = true;
       run.pid = Start(trial, DirectoryOf(run.index));
     }
     std::erase_if(running, [](const Running& run) { return run.pid < 0; });

@@ -21,8 +21,24 @@ namespace weft::scenarios::explore {
 enum class Verdict : uint8_t { kNotRun, kPassed, kFailed, kCrashed, kHung };
 std::string_view NameOf(Verdict verdict);
 
+// How a run on the virtual clock orders its events.
+struct Schedule {
+  uint64_t seed = 1;
+  // If set, only these of the seed's delays apply.
+  std::optional<std::vector<uint32_t>> delays = {};
+};
+
 struct Trial {
+  Trial Again() const {
+    return {.faults = faults, .schedule = schedule, .waits_for_servers = waits_for_servers};
+  }
+
   Faults faults;
+  // None for the paced clock.
+  std::optional<Schedule> schedule;
+  bool waits_for_servers = false;
+  bool lists_delays = false;
+
   Verdict verdict = Verdict::kNotRun;
   std::string detail;
   // Where it crashed or hung, innermost first. Empty if that is not known.
@@ -33,9 +49,11 @@ struct Trial {
   std::chrono::milliseconds took{};
   // A program was stopped in mid-conversation, because its peer had failed.
   bool peer_was_stopped = false;
-  bool waits_for_servers = false;
+  // The delays that it has had, if it was to list them.
+  std::vector<uint32_t> delays;
 
-  bool bad() const { return verdict >= Verdict::kCrashed; }
+  // With a fault, a program may well fail.
+  bool bad() const { return verdict >= (faults.empty() ? Verdict::kFailed : Verdict::kCrashed); }
 };
 
 class Trials {
@@ -43,10 +61,11 @@ class Trials {
   // `scratch` is a directory for their files.
   Trials(const Exploration& exploration, std::string scratch);
 
-  // In the order given. None is started once `keep_going`, which is told how many have ended, says
-  // no.
-  std::vector<Trial> Run(const std::vector<Faults>& sets,
-                         const std::function<bool(size_t)>& keep_going);
+  // In the order given. None is started once `keep_going` says no. That is told how many have
+  // ended, and whether one of them was bad.
+  using KeepGoing = std::function<bool(size_t ended, bool any_bad)>;
+  std::vector<Trial> Run(std::vector<Trial> trials, const KeepGoing& keep_going);
+  Trial Run(Trial trial);
   // Waits a moment. False once a signal has come.
   bool Pause();
   control::Signals& signals() { return signals_; }
@@ -57,9 +76,11 @@ class Trials {
 
   std::string ScenarioOf(const Trial& trial) const;
   // What follows the program's name in the command that runs such a scenario.
-  std::vector<std::string> Arguments(const std::string& path) const;
+  std::vector<std::string> Arguments(const std::string& path, std::optional<uint64_t> seed) const;
 
   std::chrono::milliseconds timeout{};
+  // For runs on the virtual clock. Zero for none.
+  std::chrono::milliseconds simulated_timeout{};
   // A run that leaves a program behind is then repeated, to see whether that one ever ends.
   bool programs_end = false;
 

@@ -19,6 +19,8 @@ namespace fs = std::filesystem;
 // In the order of guest::Kernel.
 constexpr auto kKernelNames = std::to_array<std::string_view>({"stable", "backports"});
 constexpr uint32_t kMaxProcessors = 64;
+// What the programs of a process host see on the virtual clock.
+constexpr uint32_t kVirtualProcessors = 8;
 // Linux takes 2,047 bytes, and Weft has arguments of its own.
 constexpr size_t kLongestAppend = 1800;
 
@@ -79,6 +81,7 @@ void ReadGuest(Draft& draft, const Block& block, guest::GuestConfig& config) {
 
 void ReadGuests(Draft& draft) {
   guest::GuestConfig common;
+  if (draft.plan.machines != MachineKind::kGuests) common.processors = kVirtualProcessors;
   ReadGuest(draft, draft.scenario, common);
   if (!draft.scenario.faultless()) return;
   for (HostPlan& host : draft.plan.hosts) {

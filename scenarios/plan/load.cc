@@ -182,6 +182,9 @@ Expected<Plan, Mistakes> Read(const Request& request, schema::Scenario& scenario
   // A printed default would make programs stall.
   if (plan.programs_can_stall)
     draft.scenario.Take("stall_after", plan.stall_after, Microseconds(1));
+  draft.scenario.Take("simulated_timeout", plan.simulated_timeout, Nanoseconds(1));
+  if (scenario.has_schedule())
+    plan.delays.emplace(scenario.schedule().delay().begin(), scenario.schedule().delay().end());
   ReadPrograms(draft);
   ReadFlows(draft);
   SettleHostKinds(draft);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -152,6 +153,9 @@ struct Plan {
   std::optional<SeriesPlan> series;
   Time warm_up;
   bool hpcc_results = false;
+  // If set, only these of the seed's delays apply.
+  std::optional<std::set<uint32_t>> delays;
+  std::optional<Time> simulated_timeout;
   // By node: a card's number in its topology file, or else its place among the cards.
   std::vector<uint32_t> card_numbers;
   Settings settings;

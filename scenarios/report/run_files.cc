@@ -30,6 +30,7 @@ constexpr auto kFiles = std::to_array<RunFile>({
     {kTraceFile, R"({"displayTimeUnit":"ns","traceEvents":*)"},
     {kSeriesFile, "time_ns,kind,name,queue_bytes,*"},
     {kHpccFile, "0b[0-9a-f][0-9a-f][0-9a-f][0-9a-f]01 0b[0-9a-f][0-9a-f][0-9a-f][0-9a-f]01 *"},
+    {kEventLogFile, "# weft events:*"},
     {kDeviceLogFile, "[ 0-9][ 0-9][0-9].[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9] *"},
 });
 

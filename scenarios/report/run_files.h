@@ -13,6 +13,7 @@ inline constexpr char kTraceFile[] = "trace.json";
 inline constexpr char kSeriesFile[] = "series.csv";
 inline constexpr char kHpccFile[] = "fct.txt";
 inline constexpr char kCaptureFile[] = "capture.pcapng";
+inline constexpr char kEventLogFile[] = "events.log";
 inline constexpr char kDeviceLogFile[] = "devices.log";
 
 extern const OutputKind kRunFiles;

@@ -94,6 +94,18 @@ void Console::ClearProgress() {
 
 void FindingPrinter::Tick(std::span<const Finding> findings) { Print(findings, /*final=*/false); }
 
+void FindingPrinter::PrintSettled(std::span<const Finding> findings) {
+  for (auto next = std::ranges::upper_bound(findings, last_seen_, {}, &Finding::serial);
+       next != findings.end(); ++next) {
+    last_seen_ = next->serial;
+    if (next->provisional) {
+      open_.try_emplace(next->serial);
+    } else if (++of_kind_[next->kind] <= kMaxLinesOfKind) {
+      console_.Say(Describe(*next, /*final=*/false) + DescribeStacks(*next));
+    }
+  }
+}
+
 void FindingPrinter::Finish(std::span<const Finding> findings) {
   Print(findings, /*final=*/true);
   for (const auto& [kind, count] : of_kind_) {

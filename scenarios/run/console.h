@@ -61,6 +61,8 @@ class FindingPrinter {
 
   // Each takes all findings so far.
   void Tick(std::span<const Finding> findings);
+  // In place of ticks, at points that repeat. What may yet be withdrawn waits for the end.
+  void PrintSettled(std::span<const Finding> findings);
   void Finish(std::span<const Finding> findings);
 
  private:

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <utility>
 
+#include "hostif/process/scheduler/scheduler.h"
 #include "scenarios/control/protocol.h"
 #include "scenarios/parse/nearest.h"
 #include "scenarios/plan/load.h"
@@ -95,9 +96,20 @@ void ControlServer::Dismiss(Place client, Reply reply) {
   clients_.erase(client);
 }
 
+void ControlServer::NoteCaller(const Client& client) {
+  process::scheduler::Scheduler* scheduler = machines_.thread_scheduler();
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(client.channel.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  if (scheduler != nullptr && !scheduler->IsInside(peer.pid))
+    scheduler->NoteUnrepeatable(0, process::scheduler::Unrepeatable::kControl);
+}
+
 std::optional<ControlServer::Reply> ControlServer::Handle(Place client, control::Message message) {
   const std::string verb = message.words[0];
   const control::Words rest(message.words.begin() + 1, message.words.end());
+  if (verb == control::kOn || verb == control::kFault || verb == control::kClear)
+    NoteCaller(*client);
   if (verb == control::kSignal && rest.size() == 1) {
     const int signal = atoi(rest[0].c_str());
     if (!client->program) return Reply{.status = os::StatusOfSignal(signal)};

@@ -48,6 +48,8 @@ class ControlServer {
 
   void RunWaiting();
   void AwaitClient();
+  // A request from outside the fabric comes at a time that no seed decides.
+  void NoteCaller(const Client& client);
   void AwaitMessage(Place client);
   // Nothing if the reply comes later.
   std::optional<Reply> Handle(Place client, control::Message message);

@@ -25,7 +25,8 @@ void AddToPath(std::vector<std::string>& environment, const std::string& directo
 std::optional<std::string> Machines::Build(const std::string& log_directory,
                                            process::Hosts::Options options) {
   if (plan_.machines == MachineKind::kProcesses && plan_.has_program_hosts()) {
-    auto made = process::Hosts::Create(resources_.loop.io(), world_.simulation(), options);
+    auto made =
+        process::Hosts::Create(resources_.loop.io(), world_.simulation(), std::move(options));
     if (!made.ok()) return made.error();
     process_hosts_ = std::move(*made);
     std::error_code error;
@@ -76,7 +77,8 @@ void Machines::AddProcessHost(uint32_t host) {
                              .locked_memory_limit = wanted.memlock,
                              .legacy_verbs_abi = wanted.legacy_verbs_abi,
                              .privileged = wanted.privileged,
-                             .costs = wanted.costs};
+                             .costs = wanted.costs,
+                             .processors = wanted.guest.processors};
   for (const auto& planned : wanted.devices) {
     Device& device = world_.device(planned->ports.front());
     config.devices.push_back({device.driver(),

@@ -41,6 +41,7 @@ Expected<OutputDirectory, OutputDirectory::Refusal> OpenOutput(const Plan& plan,
                                                                const RunOptions& options) {
   std::set<std::string> names;
   if (options.capture) names.insert(kCaptureFile);
+  if (options.events) names.insert(kEventLogFile);
   if (options.trace) names.insert(kTraceFile);
   if (plan.series) names.insert(kSeriesFile);
   if (plan.hpcc_results) names.insert(kHpccFile);

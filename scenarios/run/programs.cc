@@ -42,9 +42,9 @@ Programs::Programs(const Plan& plan, RunResources& resources, World& world, Mach
       listening_(plan.hosts.size()),
       holds_(plan.hosts.size()),
       last_killed_by_(plan.hosts.size()),
-      probe_alarm_(resources.loop.io()),
+      probe_alarm_(resources, world.simulation(), machines),
       remark_alarm_(resources.loop.io()),
-      grace_alarm_(resources.loop.io()) {
+      grace_alarm_(resources, world.simulation(), machines) {
   for (const ProgramPlan& program : plan.programs) {
     entries_.emplace_back(program);
     if (program.after_listening && program.ready.empty()) awaited_[*program.after_listening] = true;
@@ -159,7 +159,8 @@ void Programs::AllowGrace(bool& verdict, uint64_t output_before) {
       return AllowGrace(verdict, output_before);
     verdict = true;
   };
-  grace_alarm_.Set(plan_.machines == MachineKind::kGuests ? kGraceInGuests : kGrace, expire);
+  grace_alarm_.Set(plan_.machines == MachineKind::kGuests ? kGraceInGuests : kGrace,
+                   ProgramAlarm::Kind::kLimit, expire);
 }
 
 uint64_t Programs::OutputBytes() const {
@@ -257,14 +258,15 @@ void Programs::Judge(Entry& entry) {
 
 // On the server's host, whose files and sockets a guest does not share.
 void Programs::Probe(Entry& entry) {
-  if (machines_.power(entry.plan.after_listening.value()) != Machines::Power::kOn)
-    return probe_alarm_.Set(kProbeInterval, [this, &entry] { Probe(entry); });
-  const auto on_exit = [this, &entry](int status) {
+  const auto again = [this, &entry] {
+    probe_alarm_.Set(kProbeInterval, ProgramAlarm::Kind::kPause, [this, &entry] { Probe(entry); });
+  };
+  if (machines_.power(entry.plan.after_listening.value()) != Machines::Power::kOn) return again();
+  const auto on_exit = [this, &entry, again](int status) {
     probe_.reset();
     probe_status_ = status;
     entry.server_ready = status == 0;
-    if (entry.server_ready) return Review();
-    probe_alarm_.Set(kProbeInterval, [this, &entry] { Probe(entry); });
+    entry.server_ready ? Review() : again();
   };
   probe_ = machines_.Run(entry.plan.after_listening.value(),
                          Script(machines_.FillInAddresses(entry.plan.ready)), {.on_exit = on_exit});

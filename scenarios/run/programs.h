@@ -10,6 +10,7 @@
 #include "hostif/os/events.h"
 #include "model/core/timer.h"
 #include "scenarios/run/machines.h"
+#include "scenarios/run/program_alarm.h"
 #include "scenarios/run/relay.h"
 
 namespace weft::scenarios {
@@ -98,11 +99,11 @@ class Programs {
 
   // Only COMMAND can have a `ready` script.
   std::unique_ptr<os::Program> probe_;
-  os::Alarm probe_alarm_;
+  ProgramAlarm probe_alarm_;
   int probe_status_ = 0;
 
   os::Alarm remark_alarm_;
-  os::Alarm grace_alarm_;
+  ProgramAlarm grace_alarm_;
   std::optional<int> first_failure_;
   std::vector<std::string> complaints_;
   bool begun_ = false;

@@ -26,7 +26,8 @@ Problem Register(const Plan& plan, const RunOptions& options, RunResources& reso
   if (!named && !options.serving && !plan.has_program_hosts()) return std::nullopt;
   std::string name = options.fabric;
   if (!named && options.serving) name = control::IsFabricName(plan.name) ? plan.name : "weft";
-  if (name.empty()) name = fmt::format("{}{}", control::kRunPrefix, getpid());
+  // Programs have it in their environment, where another length would move their stacks.
+  if (name.empty()) name = fmt::format("{}{:07}", control::kRunPrefix, getpid());
   auto claimed = control::Registration::Claim(name, named);
   if (!claimed.ok()) return claimed.error();
   resources.registration.emplace(std::move(*claimed));

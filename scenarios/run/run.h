@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "hostif/process/scheduler/options.h"
 #include "scenarios/plan/plan.h"
 #include "scenarios/ranks/rank_group.h"
 #include "scenarios/record/device_log.h"
@@ -20,6 +21,9 @@ struct RunOptions {
   bool paced = false;
   // Programs on process hosts read simulated time.
   bool virtual_clock = false;
+  // Only on that clock.
+  bool events = false;
+  std::optional<process::scheduler::Debugging> debugging;
   bool strict = false;
   // Programs on process hosts run under the sanitizer.
   bool sanitize = false;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "hostif/os/room.h"
+#include "hostif/process/scheduler/scheduler.h"
 #include "scenarios/clock/virtual_clock.h"
 #include "scenarios/plan/catalog.h"
 #include "scenarios/report/run_files.h"
@@ -43,6 +44,7 @@ Session::Session(const Plan& plan, const RunOptions& options, RunResources& reso
       programs_(plan, resources, world_, machines_),
       findings_(resources.console),
       until_timer_(world_.simulation(), [this] { End(Ending::kUntil); }),
+      simulated_timeout_(world_.simulation(), [this] { CheckSimulatedTimeout(); }),
       signal_watch_(resources.loop.io(), resources.signals.descriptor()),
       ticker_(resources.loop.io()),
       deadline_(resources.loop.io()),
@@ -57,8 +59,7 @@ std::unique_ptr<Clock> Session::MakeClock() {
   const auto poll = [this] { return machines_.Poll(); };
   const bool open = options_.serving || plan_.has_taps();
   if (process::scheduler::Scheduler* thread_scheduler = machines_.thread_scheduler()) {
-    return std::make_unique<VirtualClock>(simulation, resources_.loop,
-                                          VirtualClock::Hosts{*thread_scheduler, poll, open});
+    return std::make_unique<VirtualClock>(simulation, resources_.loop, *thread_scheduler, open);
   }
   if (!options_.paced && !open && !plan_.has_program_hosts()) {
     // A slice cuts windows short. But counters and signals are looked at only between slices.
@@ -88,6 +89,17 @@ std::optional<Outcome> Session::Run() {
   return Conclude();
 }
 
+std::optional<process::scheduler::Options> Session::SchedulerOptions() {
+  if (!options_.virtual_clock) return std::nullopt;
+  return process::scheduler::Options{
+      .delays = plan_.delays,
+      .event_log = options_.events ? PathOf(kEventLogFile) : "",
+      .debugging = options_.debugging,
+      .served = options_.serving || plan_.has_taps(),
+      .say = [this](const std::string& text) { resources_.console.Say(text); },
+      .interrupted = [this] { return resources_.signals.Pending(); }};
+}
+
 void Session::Prepare() {
   Simulation& simulation = world_.simulation();
   if (options_.log.topics != 0) {
@@ -97,7 +109,7 @@ void Session::Prepare() {
       return End(Ending::kError, *problem);
   }
   if (const auto problem =
-          machines_.Build(KernelLogDirectory(), {options_.virtual_clock, options_.sanitize})) {
+          machines_.Build(KernelLogDirectory(), {SchedulerOptions(), options_.sanitize})) {
     return End(Ending::kError, *problem);
   }
   if (options_.capture) {
@@ -149,6 +161,7 @@ void Session::Begin() {
   if (!options_.out.empty()) StartRecording();
   world_.Start();
   if (plan_.until.time) until_timer_.After(*plan_.until.time);
+  if (plan_.simulated_timeout) simulated_timeout_.After(*plan_.simulated_timeout);
   stall_watch_->Start();
   world_.workload().Start([this](const Time& when) {
     flows_ = Flows::kDone;
@@ -259,6 +272,8 @@ bool Session::Over() {
   AwaitDebugger();
   AgreeOnEnding();
   if (ended()) return true;
+  // There, they come at the same place in the programs' output in each run.
+  if (options_.virtual_clock) findings_.PrintSettled(world_.simulation().findings().all());
   if (recorder_) recorder_->Poll(world_.injector().fired());
   for (const Until::Threshold& threshold : plan_.until.thresholds) {
     if (static_cast<double>(world_.Read(threshold.counter)) >= threshold.at_least)
@@ -316,8 +331,9 @@ Outcome Session::Conclude() {
     outcome_.faults.push_back({fault.text(), fault.fired()});
   }
   if (!options_.out.empty()) FinishRecording();
-  for (const auto& problem :
-       {world_.network().FinishCapture(), log_ ? log_->Flush() : std::nullopt}) {
+  process::scheduler::Scheduler* scheduler = machines_.thread_scheduler();
+  for (const auto& problem : {world_.network().FinishCapture(), log_ ? log_->Flush() : std::nullopt,
+                              scheduler != nullptr ? scheduler->events().Finish() : std::nullopt}) {
     if (!problem || std::ranges::count(outcome_.complaints, *problem) != 0) continue;
     outcome_.ended_by = Ending::kError;
     if (!shortage) outcome_.complaints.push_back(*problem);
@@ -325,11 +341,12 @@ Outcome Session::Conclude() {
 
   programs_.Stop(outcome_.signal == SIGINT ? SIGINT : SIGTERM);
   bool waited = false;
-  deadline_.Set(kStopPatience, [&waited] { waited = true; });
+  deadline_.Cancel();
+  ProgramAlarm patience(resources_, simulation, machines_);
+  patience.Set(kStopPatience, ProgramAlarm::Kind::kLimit, [&waited] { waited = true; });
   clock_->RunUntil([&, signals = resources_.signals.count()] {
     return waited || resources_.signals.count() != signals || !programs_.any_running();
   });
-  deadline_.Cancel();
   programs_.Finish(outcome_);
   findings_.Finish(outcome_.findings);
   for (const std::string& text : DescribeThreads(outcome_.threads)) resources_.console.Say(text);
@@ -373,6 +390,17 @@ void Session::TimeOut() {
                   host_faults_.Describe()));
 }
 
+void Session::CheckSimulatedTimeout() {
+  const process::scheduler::Scheduler* scheduler = machines_.thread_scheduler();
+  const Time& limit = plan_.simulated_timeout.value();
+  const Time end =
+      origin_.value() + limit + (scheduler != nullptr ? scheduler->delayed_for() : Time());
+  if (end > world_.simulation().now()) return simulated_timeout_.At(end);
+  programs_stalled_ = !ended() && quiet_watch_;
+  End(Ending::kTimeout, fmt::format("timed out after {} of simulated time{}", ToString(limit),
+                                    host_faults_.Describe()));
+}
+
 std::string Session::PathOf(const char* file) const {
   return resources_.out.value().staging() + "/" + file;
 }
@@ -409,8 +437,9 @@ void Session::AwaitVirtualMachine(os::Watch& watch, int attach_socket, uint32_t 
 }
 
 void Session::Tick() {
-  if (quiet_watch_ && !options_.serving && !ended() && programs_.any_running()) WatchPrograms();
-  findings_.Tick(world_.simulation().findings().all());
+  const bool may_rest = options_.serving || options_.debugging;
+  if (quiet_watch_ && !may_rest && !ended() && programs_.any_running()) WatchPrograms();
+  if (!options_.virtual_clock) findings_.Tick(world_.simulation().findings().all());
   if (const auto problem = log_ ? log_->Flush() : std::nullopt) End(Ending::kError, *problem);
   if (options_.capture && resources_.out) {
     const std::string capture = PathOf(kCaptureFile);

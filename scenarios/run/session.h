@@ -62,6 +62,8 @@ class Session {
 
   void End(Ending ending, std::string complaint = "");
   void TimeOut();
+  void CheckSimulatedTimeout();
+  std::optional<process::scheduler::Options> SchedulerOptions();
   std::string PathOf(const char* file) const;
   std::string KernelLogDirectory() const;
   void AwaitSignal();
@@ -87,6 +89,7 @@ class Session {
   std::optional<StallWatch> stall_watch_;
   std::optional<QuietWatch> quiet_watch_;
   Timer until_timer_;
+  Timer simulated_timeout_;
   Subscription until_finding_;
   std::optional<Progress> progress_;
   os::Watch signal_watch_;

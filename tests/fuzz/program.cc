@@ -105,7 +105,10 @@ std::optional<int64_t> Program::Call(
   auto syscall =
       std::make_unique<process::Syscall>(socket, request, Descriptor::Duplicate(ProcDirectory()));
   const auto returned = std::make_shared<bool>(false);
-  syscall->OnReturn([returned] { *returned = true; });
+  syscall->DeliverBy([returned](const std::function<void()>& send) {
+    *returned = true;
+    send();
+  });
   serve(std::move(syscall));
   for (int left = input_.OneIn(32) ? 0 : 300; left > 0 && !*returned; --left) {
     RunInstants(simulation_, 1, Seconds(2));

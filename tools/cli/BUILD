@@ -10,6 +10,8 @@ cc_binary(
         "split.h",
         "terminal.cc",
         "terminal.h",
+        "twice.cc",
+        "twice.h",
     ],
     linkopts = ["-Wl,--lto-O3,-mllvm,-import-instr-limit=400,-mllvm,-inline-threshold=600"],
     visibility = ["//visibility:public"],

@@ -25,7 +25,7 @@ Usage:
   weft on HOST -- COMMAND...                     run a command on a host of that fabric
   weft ctl REQUEST                               look into it, or inject a fault
   weft explore [SCENARIO] [OPTIONS] [-- COMMAND...]
-                                                 find the faults that it does not survive
+                                                 find its races, and the faults that break it
   weft sweep SCENARIO [OPTIONS]                  run a grid of settings and seeds
   weft check SCENARIO [--print]                  validate a scenario
   weft library [NAME]                            list the built-in scenarios, or show one
@@ -168,9 +168,16 @@ void AddRunOptions(CLI::App& app, Invocation& call) {
   app.add_option("--log-match", call.log_match, "Only the lines that match")->type_name("REGEX");
   app.add_option("--log-skip", call.log_skip, "Not the lines that match")->type_name("REGEX");
   app.add_option("--gdb", call.debugged,
-                 "That guest waits for gdb. While it is stopped, so is the fabric")
-      ->type_name("HOST");
+                 "That guest waits for gdb. With --clock virtual, gdb starts on that host's first "
+                 "process, or on its PROGRAM. While it is stopped, so is the fabric")
+      ->type_name("HOST[:PROGRAM]");
+  app.add_option("--stop-at", call.stop_at,
+                 "With --gdb and --clock virtual, stops at findings of these kinds")
+      ->type_name("KINDS");
+  app.add_flag("--events", call.events, "With --clock virtual, also writes events.log");
   if (call.verb == Verb::kRun) {
+    app.add_flag("--twice", call.twice,
+                 "Runs it again, and shows the first event that differs. Implies --clock virtual");
     app.add_option("--jobs", call.jobs,
                    "Divides a fabric of simulated hosts among so many processes")
         ->type_name("N");
@@ -192,8 +199,12 @@ void AddExploreOptions(CLI::App& app, Invocation& call) {
                "if there is nothing to run");
   app.add_option("--judge", call.judged, "Only these hosts' programs can crash or hang: a,b")
       ->type_name("HOSTS");
-  app.add_option("--kinds", call.fault_kinds, "Only faults with these actions: drop,link_down")
+  app.add_option("--kinds", call.fault_kinds,
+                 "Only faults with these actions: drop,link_down. `schedule` is other seeds alone")
       ->type_name("ACTIONS");
+  app.add_option("--clock", call.clock,
+                 "virtual gives each set of faults a seed of its own; paced tries no other seed")
+      ->type_name("paced|virtual");
   app.add_option("--jobs", call.jobs, "Runs at once")->type_name("N");
   app.add_option("--timeout", call.timeout,
                  "A run that takes longer has hung. Default: 10 s more than three clean runs")
@@ -258,6 +269,13 @@ ErrorOr<Done> CheckCombination(const Invocation& call, bool dashes) {
   if (served && !dashes) return {"--pair and --server need a command, after \"--\""};
   if (!served && !call.ready.empty()) return {"--ready needs --server or --pair"};
   if (call.capture && call.out.empty()) return {"--capture needs --out DIR"};
+  if (call.events && call.out.empty()) return {"--events needs --out DIR"};
+  if (call.events && call.clock != "virtual") return {"--events needs --clock virtual"};
+  if (call.stop_at && (!call.debugged || call.clock != "virtual"))
+    return {"--stop-at needs --gdb and --clock virtual"};
+  if (call.twice && call.clock != "virtual") return {"--twice needs the virtual clock"};
+  if (call.twice && call.debugged) return {"--twice cannot go with --gdb"};
+  if (call.twice && call.scenario == "-") return {"--twice needs the scenario in a file"};
   if (call.trace && call.out.empty()) return {"--trace needs --out DIR"};
   if (call.series && call.out.empty() && call.verb != Verb::kSweep)
     return {"--series needs --out DIR"};
@@ -294,6 +312,7 @@ Parsed ParseFabricCall(Verb verb, const std::string& name, const char* purpose,
 
   const std::optional<Arguments> command = TakeCommand(arguments);
   call.command = command.value_or(Arguments());
+  call.options = arguments;
   if (const auto values = CheckNoEmptyValue(app, arguments); !values.ok())
     return WrongCall{values.error()};
   try {
@@ -305,6 +324,7 @@ Parsed ParseFabricCall(Verb verb, const std::string& name, const char* purpose,
     return WrongCall{error.what()};
   }
   if (const Arguments extra = app.remaining(); !extra.empty()) return Unexpected(app, extra[0]);
+  if (call.twice && call.clock.empty()) call.clock = "virtual";
   if (const auto fit = CheckCombination(call, command.has_value()); !fit.ok())
     return WrongCall{fit.error()};
   return call;
@@ -418,10 +438,10 @@ Parsed ParseArguments(Arguments arguments) {
                            arguments);
   }
   if (verb == "explore") {
-    return ParseFabricCall(
-        Verb::kExplore, verb,
-        "Reruns with one fault after another, and lists those that crash or hang a program.",
-        arguments);
+    return ParseFabricCall(Verb::kExplore, verb,
+                           "Reruns with other seeds and with one fault after another, and lists "
+                           "what breaks a program.",
+                           arguments);
   }
   if (verb == "sweep") {
     return ParseFabricCall(Verb::kSweep, verb,

@@ -13,6 +13,8 @@ struct Invocation {
   enum class Verb : uint8_t { kRun, kExplore, kSweep, kServe, kCheck, kOn, kCtl, kLibrary };
 
   Verb verb = Verb::kRun;
+  // All between the verb and "--", as it was given.
+  std::vector<std::string> options;
   std::string fabric;
   // What follows "--"; for `ctl`, the request.
   std::vector<std::string> command;
@@ -33,6 +35,9 @@ struct Invocation {
   std::vector<std::string> modules;
   std::vector<std::string> kernel_arguments;
   std::optional<std::string> debugged;
+  std::optional<std::string> stop_at;
+  bool twice = false;
+  bool events = false;
   bool libvirt = false;
   bool pair = false;
   std::optional<std::string> server;

@@ -24,6 +24,7 @@
 #include "scenarios/parse/escape.h"
 #include "scenarios/parse/nearest.h"
 #include "scenarios/parse/quantity.h"
+#include "scenarios/plan/catalog.h"
 #include "scenarios/plan/load.h"
 #include "scenarios/report/files.h"
 #include "scenarios/run/console.h"
@@ -32,6 +33,7 @@
 #include "tools/cli/invocation.h"
 #include "tools/cli/remote.h"
 #include "tools/cli/split.h"
+#include "tools/cli/twice.h"
 
 namespace weft::cli {
 namespace {
@@ -95,7 +97,8 @@ ErrorOr<scenarios::Request> RequestOf(const Invocation& call) {
                              .expectations = call.expectations,
                              .cure = call.cure,
                              .device = device,
-                             .guests = call.vm || call.probe || call.debugged ||
+                             .guests = call.vm || call.probe ||
+                                       (call.debugged && call.clock != "virtual") ||
                                        !call.modules.empty() || !call.kernel_arguments.empty(),
                              .serving = call.verb == Verb::kServe,
                              .command = call.command,
@@ -157,6 +160,7 @@ ErrorOr<scenarios::RunOptions> OptionsOf(const Invocation& call) {
                                 .fabric = call.fabric,
                                 .paced = call.clock == "paced",
                                 .virtual_clock = call.clock == "virtual",
+                                .events = call.events,
                                 .strict = call.strict,
                                 .sanitize = call.sanitize || call.strict,
                                 .out = call.out,
@@ -272,12 +276,21 @@ int Explore(const Invocation& call, const scenarios::Request& request, const sce
     hosts.push_back(plan.topology.hosts[host].name);
   const auto judged = ChosenOf("--judge", call.judged, "host", hosts);
   const auto& actions = scenarios::explore::kActions;
-  const auto kinds =
-      ChosenOf("--kinds", call.fault_kinds, "action", {actions.begin(), actions.end()});
+  scenarios::Names known(actions.begin(), actions.end());
+  known.push_back(scenarios::explore::kScheduleKind);
+  const auto kinds = ChosenOf("--kinds", call.fault_kinds, "action", known);
   if (!judged.ok() || !kinds.ok())
     return Fail(kStatusWrongCall, judged.ok() ? kinds.error() : judged.error());
   exploration.judged = *judged;
   exploration.actions = *kinds;
+  const bool has_schedules = plan.machines == scenarios::MachineKind::kProcesses &&
+                             plan.has_program_hosts() && !options.paced;
+  const bool asks_for_schedules = kinds->contains(std::string(scenarios::explore::kScheduleKind));
+  if (asks_for_schedules && !has_schedules)
+    return Fail(kStatusWrongCall,
+                "--kinds schedule needs programs on process hosts, and the virtual clock");
+  exploration.schedules = has_schedules && (kinds->empty() || asks_for_schedules);
+  exploration.virtual_clock = options.virtual_clock || (asks_for_schedules && kinds->size() == 1);
   if (call.probe) exploration.runs = Exploration::kMaxRuns;
   if (call.budget) {
     const std::optional<uint32_t> runs = CountUpTo(*call.budget, Exploration::kMaxRuns);
@@ -308,6 +321,27 @@ ErrorOr<Done> ChooseDebugged(const std::string& name, scenarios::Plan& plan) {
   return "--gdb: " + scenarios::UnknownName("guest", name, guests);
 }
 
+ErrorOr<Done> ChooseDebuggedProcess(const Invocation& call, scenarios::Plan& plan,
+                                    scenarios::RunOptions& options) {
+  const std::vector<std::string> parts =
+      absl::StrSplit(call.debugged.value(), absl::MaxSplits(':', 1));
+  scenarios::Names hosts;
+  for (size_t host = 0; host < plan.hosts.size(); ++host) {
+    if (plan.hosts[host].runs_programs) hosts.push_back(plan.topology.hosts[host].name);
+  }
+  if (std::ranges::count(hosts, parts[0]) == 0)
+    return "--gdb: " + scenarios::UnknownName("process host", parts[0], hosts);
+  scenarios::Names known;
+  for (const FindingKind& kind : scenarios::AllFindingKinds()) known.push_back(kind.name);
+  const auto kinds = ChosenOf("--stop-at", call.stop_at, "finding", known);
+  if (!kinds.ok()) return kinds.error();
+  options.debugging = {parts[0], parts.size() > 1 ? parts[1] : "", *kinds};
+  // The terminal is gdb's, and the user may take any time.
+  options.timeout.reset();
+  for (scenarios::ProgramPlan& program : plan.programs) program.takes_input = false;
+  return Done{};
+}
+
 // With nothing else to run, the guest shows that a driver holds its device, and can let it go.
 Invocation ForProbeAlone(Invocation call) {
   call.probe = true;
@@ -319,7 +353,7 @@ Invocation ForProbeAlone(Invocation call) {
 int Execute(const Invocation& call) {
   if (call.verb == Verb::kOn || call.verb == Verb::kCtl) return CallFabric(call);
   if (call.verb == Verb::kLibrary) return ShowLibrary(call.scenario);
-  const auto options = OptionsOf(call);
+  auto options = OptionsOf(call);
   if (!options.ok()) return Fail(kStatusWrongCall, options.error());
   const auto request = RequestOf(call);
   if (!request.ok()) return Fail(kStatusWrongCall, request.error());
@@ -345,9 +379,16 @@ int Execute(const Invocation& call) {
   if (call.sanitize && plan->machines != scenarios::MachineKind::kProcesses)
     return Fail(kStatusWrongCall,
                 "--sanitize needs process hosts: it cannot see into a guest. Leave out --vm");
-  if (const auto chosen = call.debugged ? ChooseDebugged(*call.debugged, *plan) : Done{};
-      !chosen.ok())
-    return Fail(kStatusWrongCall, chosen.error());
+  if (call.debugged) {
+    const ErrorOr<Done> chosen = options->virtual_clock
+                                     ? ChooseDebuggedProcess(call, *plan, *options)
+                                     : ChooseDebugged(*call.debugged, *plan);
+    if (!chosen.ok()) return Fail(kStatusWrongCall, chosen.error());
+  }
+  if (options->events && !plan->has_program_hosts())
+    return Fail(kStatusWrongCall,
+                "--events needs programs. For simulated hosts, use --log or --trace");
+  if (call.twice) return RunTwice(call, plan->has_program_hosts());
   if (call.verb == Verb::kExplore) return Explore(call, *request, *plan, *options);
   return RunOnRanks(call, std::move(*plan), *options);
 }

@@ -269,7 +269,21 @@ Pin* ProgramMemory::PinAt(pci::DmaAddress address, uint64_t size) {
   return recent_.front() = std::prev(after)->second;
 }
 
+std::vector<PinnedRange> ProgramMemory::PinsOf(pid_t process) const {
+  std::vector<PinnedRange> ranges;
+  for (const auto& [address, pin] : pins_) {
+    if (pin->space_->pid == process) ranges.push_back({pin->start_, pin->length_, pin->region_});
+  }
+  return ranges;
+}
+
+void ProgramMemory::DelayWrites(Simulation& simulation, std::function<WriteDelay(size_t)> choose) {
+  late_writes_.emplace(simulation, std::move(choose), std::bind_front(&ProgramMemory::Land, this));
+}
+
+// On PCIe, a read does not pass a write.
 bool ProgramMemory::Read(pci::DmaAddress address, ByteSpan bytes) {
+  LandWrites();
   if (PagedMemory::Claims(address)) {
     ++reads_;
     return paged_.Read(address, bytes);
@@ -281,16 +295,26 @@ bool ProgramMemory::Read(pci::DmaAddress address, ByteSpan bytes) {
   if (pin->region_ && observer_ != nullptr) observer_->OnRead(*pin, offset, bytes.size());
   const bool copied = pin->Read(offset, bytes);
   if (!copied) std::ranges::fill(bytes, 0);
+  if (pin->region_) accesses_.Emit(false, pin->start_ + offset, bytes);
   return Conclude(*pin, offset, bytes.size(), copied);
 }
 
+// A write that may fail cannot wait, since the device must hear of that.
 bool ProgramMemory::Write(pci::DmaAddress address, ByteView bytes) {
+  if (late_writes_ && PinAt(address, bytes.size()) != nullptr)
+    return late_writes_->Write(address, bytes);
+  LandWrites();
+  return Land(address, bytes);
+}
+
+bool ProgramMemory::Land(pci::DmaAddress address, ByteView bytes) {
   written_ = true;
   config_.announce();
   if (PagedMemory::Claims(address)) return paged_.Write(address, bytes);
   Pin* pin = PinAt(address, bytes.size());
   if (pin == nullptr) return false;
   const uint64_t offset = format_as(address) - format_as(pin->address_);
+  accesses_.Emit(true, pin->start_ + offset, bytes);
   if (pin->region_ && observer_ != nullptr && observer_->OnWrite(*pin, offset, bytes)) return true;
   return Conclude(*pin, offset, bytes.size(), pin->Write(offset, bytes));
 }

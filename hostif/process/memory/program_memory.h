@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 
+#include "hostif/process/memory/late_writes.h"
 #include "hostif/process/memory/paged_memory.h"
 #include "hostif/process/memory/pinned_pages.h"
 #include "hostif/process/syscalls/result.h"
@@ -89,6 +90,12 @@ class RegionObserver {
   virtual void OnUnpin(Pin& pin) = 0;
 };
 
+struct PinnedRange {
+  uint64_t start;
+  uint64_t length;
+  bool region;
+};
+
 struct ProgramMemoryConfig {
   std::string host;
   // Bus addresses are handed out from here up.
@@ -127,6 +134,17 @@ class ProgramMemory : public pci::Host {
   // How often devices have read from programs.
   uint64_t reads() const { return reads_; }
 
+  std::vector<PinnedRange> PinsOf(pid_t process) const;
+  // Whether it writes, the program's address, and the bytes.
+  TraceSource<bool, uint64_t, ByteView>& accesses() { return accesses_; }
+
+  // From now on, `choose` is asked about each write. It gets the number of its cache lines.
+  void DelayWrites(Simulation& simulation, std::function<WriteDelay(size_t lines)> choose);
+  // For whatever must come after the writes so far.
+  void LandWrites() {
+    if (late_writes_) late_writes_->Flush();
+  }
+
   bool Read(pci::DmaAddress address, ByteSpan bytes) override;
   bool Write(pci::DmaAddress address, ByteView bytes) override;
   void Interrupt(uint32_t /*vector*/) override {}
@@ -134,6 +152,7 @@ class ProgramMemory : public pci::Host {
  private:
   friend class Pin;
 
+  bool Land(pci::DmaAddress address, ByteView bytes);
   Errno CheckLimit(const Syscall& syscall, const AddressSpace& space, uint64_t pages) const;
   bool RemoveFromFiles(const Syscall& syscall);
   void PrepareForEnd(AddressSpace& space, bool keeps_descriptors);
@@ -152,6 +171,8 @@ class ProgramMemory : public pci::Host {
   std::map<pci::DmaAddress, Pin*> pins_;
   // A cache of recent lookups, so that many idle queues do not slow a busy one.
   std::array<Pin*, 6> recent_{};
+  std::optional<LateWrites> late_writes_;
+  TraceSource<bool, uint64_t, ByteView> accesses_;
   bool written_ = false;
   uint64_t reads_ = 0;
 };

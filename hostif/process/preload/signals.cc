@@ -100,13 +100,13 @@ void OnSignal(int signal, siginfo_t* details, void* context) {
 bool InRange(int signal) { return signal > 0 && signal < NSIG; }
 
 // A fault interrupts no call. A library that comes after this one may run handlers at a time of
-// its own choosing.
+// its own choosing. The virtual clock blocks signals during calls.
 bool MustWrap(int signal, const struct sigaction& action) {
   const bool fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
                      signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS;
   return Host() != nullptr && !fault && (action.sa_flags & SA_RESTART) == 0 &&
-         action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN &&
-         (Host()->virtual_clock || WEFT_IS_LAST(sigaction, "2.2.5"));
+         action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN && !Host()->virtual_clock &&
+         WEFT_IS_LAST(sigaction, "2.2.5");
 }
 
 constexpr int kCrashSignals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};

@@ -1,7 +1,5 @@
 #include "hostif/process/sanitizer/held_data.h"
 
-#include <ctime>
-
 #include "hostif/process/finding_kinds.h"
 
 namespace weft::process::sanitizer {
@@ -16,13 +14,6 @@ constexpr milliseconds kMaxProcessorTime{50};
 constexpr milliseconds kMaxTime{1500};
 constexpr milliseconds kLookPeriod{10};
 constexpr milliseconds kWorthRemark{5};
-
-std::chrono::nanoseconds ProcessorTimeOf(pid_t process) {
-  clockid_t clock{};
-  timespec used{};
-  if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &used);
-  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
-}
 
 }  // namespace
 
@@ -57,8 +48,10 @@ bool HeldData::Take(Pin& pin, uint64_t offset, ByteView bytes) {
   Held& held = buffer->second;
   if (held.writes.empty()) {
     filled_.push_back(buffer->first);
-    held.since = Clock::now();
-    held.processor_time = ProcessorTimeOf(pin.space().pid);
+    held.since = kernel_.time_of_day();
+    held.processor_time = kernel_.processor_time(pin.space().pid);
+    if (kernel_.virtual_clock)
+      look_.NoLaterThan(kernel_.simulation.now() + Milliseconds(kLookPeriod.count()));
   }
   held.writes.push_back({&pin, offset, {bytes.begin(), bytes.end()}});
   bytes_ += bytes.size();
@@ -72,7 +65,7 @@ HeldData::Buffers::iterator HeldData::Deliver(Buffers::iterator buffer) {
     static_cast<void>(write.pin->Write(write.offset, write.bytes));
     bytes_ -= write.bytes.size();
   }
-  const Clock::duration time = Clock::now() - held.since;
+  const std::chrono::nanoseconds time = kernel_.time_of_day() - held.since;
   if (std::erase(filled_, buffer->first) != 0 && time > (longest_ ? longest_->first : kWorthRemark))
     longest_.emplace(time, std::move(held.request));
   return buffers_.erase(buffer);
@@ -84,12 +77,16 @@ void HeldData::Deliver(const AddressSpace& space, Range range) {
 }
 
 void HeldData::DeliverOverdue() {
-  if (filled_.empty() || Clock::now() < next_look_) return;
-  next_look_ = Clock::now() + kLookPeriod;
+  if (filled_.empty()) return;
+  if (kernel_.virtual_clock) look_.After(Milliseconds(kLookPeriod.count()));
+  const std::chrono::nanoseconds now = kernel_.time_of_day();
+  if (now < next_look_) return;
+  next_look_ = now + kLookPeriod;
   for (const Key& key : std::vector(filled_)) {
     const auto buffer = buffers_.find(key);
-    if (Clock::now() - buffer->second.since < kMaxTime &&
-        ProcessorTimeOf(key.first->pid) - buffer->second.processor_time < kMaxProcessorTime) {
+    if (now - buffer->second.since < kMaxTime &&
+        kernel_.processor_time(key.first->pid) - buffer->second.processor_time <
+            kMaxProcessorTime) {
       continue;
     }
     Deliver(buffer);

@@ -29,7 +29,6 @@ class HeldData {
   void RemarkOnLongest();
 
  private:
-  using Clock = std::chrono::steady_clock;
   using Key = std::pair<const AddressSpace*, uint64_t>;
   struct Write {
     Pin* pin;
@@ -42,8 +41,8 @@ class HeldData {
     LocatedReport request;
     std::vector<Write> writes;
     // At the first write: the time, and how much processor time the process had used.
-    Clock::time_point since;
-    Clock::duration processor_time;
+    std::chrono::nanoseconds since;
+    std::chrono::nanoseconds processor_time;
   };
   using Buffers = std::map<Key, Held>;
 
@@ -55,8 +54,10 @@ class HeldData {
   // Those of them that hold data, and how much.
   std::vector<Key> filled_;
   uint64_t bytes_ = 0;
-  Clock::time_point next_look_;
-  std::optional<std::pair<Clock::duration, LocatedReport>> longest_;
+  std::chrono::nanoseconds next_look_{};
+  // The virtual clock polls no host that is idle.
+  Timer look_{kernel_.simulation, [this] { DeliverOverdue(); }};
+  std::optional<std::pair<std::chrono::nanoseconds, LocatedReport>> longest_;
 };
 
 }  // namespace weft::process::sanitizer

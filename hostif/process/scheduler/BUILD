@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//hostif/process:__subpackages__",
-    "//scenarios/clock:__pkg__",
+    "//scenarios:__subpackages__",
+    "//tests:__subpackages__",
 ])
 
 cc_library(
@@ -10,18 +11,51 @@ cc_library(
 )
 
 cc_library(
+    name = "options",
+    hdrs = ["options.h"],
+)
+
+cc_library(
+    name = "loops",
+    srcs = ["loops.cc"],
+    hdrs = ["loops.h"],
+    deps = [":shared_clock_page"],
+)
+
+cc_library(
     name = "scheduler",
     srcs = [
-        "proc_threads.cc",
-        "proc_threads.h",
+        "debugger.cc",
+        "debugger.h",
+        "delays.cc",
+        "event_log.cc",
+        "lives.cc",
+        "requests.cc",
         "scheduler.cc",
-        "thread_tracker.cc",
-        "thread_tracker.h",
+        "threads.cc",
+        "timers.cc",
+        "turn.cc",
+        "unrepeatable.cc",
+        "unrepeatable.h",
+        "waits.cc",
     ],
-    hdrs = ["scheduler.h"],
+    hdrs = [
+        "delays.h",
+        "event_log.h",
+        "scheduler.h",
+        "threads.h",
+        "timers.h",
+    ],
     deps = [
+        ":loops",
+        ":options",
         ":shared_clock_page",
-        "//hostif/os:posix",
+        "//hostif/os",
+        "//hostif/process:finding_kinds",
+        "//hostif/process/memory",
+        "//hostif/process/stacks",
+        "//hostif/process/syscalls",
+        "//hostif/process/syscalls:procfs",
         "//hostif/traffic:flows",
         "//model/core",
     ],

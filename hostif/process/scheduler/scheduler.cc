@@ -1,330 +1,320 @@
+// Who runs next, and what a turn does to its host.
 #include "hostif/process/scheduler/scheduler.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <cmath>
-#include <map>
-#include <set>
-#include <thread>
+#include <cstring>
 #include <utility>
 
-#include "hostif/process/scheduler/thread_tracker.h"
+#include "hostif/process/scheduler/debugger.h"
 
 namespace weft::process::scheduler {
 namespace {
 
-using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
-using std::chrono::nanoseconds;
-using std::chrono::steady_clock;
-using Status = ThreadTracker::Status;
+using State = Thread::State;
 
-// For machines whose /proc does not show that a thread was started.
-constexpr nanoseconds kScanPeriod = 20ms;
-// A shorter sleep would give a thread on the simulator's CPU no time to run.
-constexpr nanoseconds kMinSleep = 30us;
-// A completion closely follows its data, so a short delay lets one wakeup cover both.
-constexpr Picos kWakeupDelay = 20 * kNanosecond;
+// A post through libibverbs is found by its own doorbell. That may have hidden one that a program
+// rang by itself, which is found within this time.
+constexpr double kSweepSeconds = 100e-6;
 
-// Programs may know the rate from the processor or from /proc, so the virtual TSC keeps it.
-uint64_t MeasureTscMegahertz() {
-  struct Reading {
-    WallTime wall;
-    uint64_t tsc = 0;
-    uint64_t uncertainty = UINT64_MAX;
-  };
-  const auto read = [] {
-    Reading best;
-    for (int i = 0; i < 16; ++i) {
-      const uint64_t before = __builtin_ia32_rdtsc();
-      const WallTime wall = steady_clock::now();
-      if (const uint64_t uncertainty = __builtin_ia32_rdtsc() - before;
-          uncertainty < best.uncertainty)
-        best = {wall, before, uncertainty};
-    }
-    return best;
-  };
-  const Reading first = read();
-  std::this_thread::sleep_for(2ms);
-  const Reading last = read();
-  return std::llround(static_cast<double>(last.tsc - first.tsc) /
-                      ((last.wall - first.wall) / 1.0us));
-}
-
-void Clear(ThreadSlot& slot) {
-  slot.process = 0;
-  slot.phase = Phase::kRunning;
-  slot.deadline = slot.alarm = 0;
-  slot.uninterruptible = slot.on_data_path = slot.probed = slot.in_counting_loop = slot.uses_verbs =
-      false;
-  slot.thread = 0;
-}
-
-std::optional<Time> UnlessNever(Picos time) {
-  return time == kNever ? std::nullopt : std::optional(Picoseconds(time));
-}
-
-class SharedPageScheduler : public Scheduler {
- public:
-  SharedPageScheduler(Simulation& simulation, std::string path, os::Mapping mapping)
-      : simulation_(simulation),
-        path_(std::move(path)),
-        mapping_(std::move(mapping)),
-        clock_page_(*reinterpret_cast<SharedClockPage*>(mapping_.bytes().data())) {
-    clock_page_.simulator = getpid();
-    clock_page_.tsc_megahertz = MeasureTscMegahertz();
-    clock_page_.tsc = __builtin_ia32_rdtsc();
-    clock_page_.monotonic_nanoseconds = steady_clock::now().time_since_epoch() / 1ns;
-    clock_page_.realtime_nanoseconds = std::chrono::system_clock::now().time_since_epoch() / 1ns;
-  }
-
-  void SetCosts(uint32_t host, const traffic::HostCosts& costs) override {
-    if (host >= protocol::kMaxHosts) return;
-    clock_page_.hosts[host].costs = {costs.post_send.value(), costs.post_receive.value(),
-                                     costs.poll.value(), costs.notice_write.value(),
-                                     costs.read_clock.value()};
-  }
-
-  void Track(uint32_t host, pid_t supervisor) override {
-    threads_.try_emplace(supervisor, clock_page_, host, supervisor, supervisor);
-    supervisors_.insert(supervisor);
-    next_scan_ = {};
-    thread_may_run_ = true;
-  }
-
-  void SetInCall(pid_t thread, bool in_call) override {
-    if (const auto found = threads_.find(thread); found != threads_.end()) {
-      found->second.SetInCall(in_call);
-    }
-  }
-
-  bool ReadsVirtualTime(pid_t process) const override {
-    const uint32_t used = std::min(clock_page_.slots_ever_taken.load(), kMaxThreads);
-    return std::ranges::any_of(std::span(clock_page_.slots).first(used),
-                               [&](const ThreadSlot& slot) { return slot.process == process; });
-  }
-
-  const std::string& clock_page_path() const override { return path_; }
-
-  void NotifyWrite(uint32_t host) override {
-    // A blocked or busy thread may see the write before the simulation has stopped.
-    clock_page_.now = clock_page_.hosts[host].wakeup_at = now();
-    ++clock_page_.hosts[host].wakeups;
-    if (!Notify(host, now() + kWakeupDelay)) return;
-    has_wakeup_ = true;
-    simulation_.Interrupt();
-  }
-
-  void NotifyEvent(uint32_t host) override {
-    NotifyWrite(host);
-    has_wakeup_ = thread_may_run_ = true;
-    simulation_.Interrupt();
-  }
-
-  nanoseconds TimeOfDay() const override {
-    return nanoseconds(clock_page_.realtime_nanoseconds + now() / kNanosecond);
-  }
-
-  bool WaitUntilStopped() override;
-  bool any_blocked() const override { return Count(Status::kBlocked) != 0; }
-  bool Release() override;
-  Horizon NextHorizon() const override;
-  bool AllWaitInsideFabric() const override;
-  bool has_wakeup() const override { return has_wakeup_; }
-
- private:
-  Picos now() const { return simulation_.now().value(); }
-  size_t Count(Status status) const;
-  bool AllStopped(WallTime wall);
-  bool UpdateAll(bool blocked, WallTime wall);
-  nanoseconds CpuTimeOfBlocked() const;
-  bool Notify(uint32_t host, Picos when, const ThreadTracker* source = nullptr);
-  void WaitForPark(uint32_t park_count);
-  bool ScanThreads();
-  void TrackProcessTree(uint32_t host, pid_t process, std::set<pid_t>& visited);
-
-  Simulation& simulation_;
-  std::string path_;
-  os::Mapping mapping_;
-  SharedClockPage& clock_page_;
-  std::map<pid_t, ThreadTracker> threads_;
-  // A supervisor runs only for a thread that is blocked, or when a program starts or ends. It is
-  // not checked at other times.
-  std::set<pid_t> supervisors_;
-  bool supervisors_idle_ = false;
-  // Both are cleared by Release().
-  bool has_wakeup_ = false;
-  bool thread_may_run_ = false;
-  NewTaskDetector new_tasks_;
-  uint32_t slots_seen_ = 0;
-  WallTime next_scan_;
-};
-
-size_t SharedPageScheduler::Count(Status status) const {
-  return std::ranges::count_if(threads_, [&](const auto& entry) {
-    return entry.second.status() == status && !supervisors_.contains(entry.first);
-  });
-}
-
-bool SharedPageScheduler::WaitUntilStopped() {
-  const uint32_t park_count = clock_page_.park_count;
-  if (AllStopped(steady_clock::now())) return true;
-  WaitForPark(park_count);
-  return AllStopped(steady_clock::now());
-}
-
-// Only a running thread can wake or start another. So the states of blocked threads are reliable
-// once all the running ones have stopped.
-bool SharedPageScheduler::AllStopped(WallTime wall) {
-  if (slots_seen_ != clock_page_.slots_ever_taken || wall >= next_scan_) ScanThreads();
-  if (!UpdateAll(/*blocked=*/false, wall)) return false;
-  // A blocked thread could wake one that was already checked, and block again before it is checked
-  // itself. Unchanged CPU times rule that out.
-  supervisors_idle_ &= Count(Status::kBlocked) == 0;
-  const bool may_race = !supervisors_idle_ && Count(Status::kBusy) == 0;
-  const nanoseconds before = may_race ? CpuTimeOfBlocked() : 0ns;
-  if (!UpdateAll(/*blocked=*/true, wall)) return false;
-  if (may_race && CpuTimeOfBlocked() != before) return false;
-  if (new_tasks_.Check() && ScanThreads()) return false;
-  supervisors_idle_ = true;
-  return true;
-}
-
-// False if one of them runs, or has just ended and so woken its parent.
-bool SharedPageScheduler::UpdateAll(bool blocked, WallTime wall) {
-  bool stopped = true;
-  for (auto& [id, thread] : threads_) {
-    if ((thread.status() == Status::kBlocked) != blocked) continue;
-    if (blocked && supervisors_idle_ && supervisors_.contains(id)) continue;
-    if (thread.Update(wall) && !supervisors_.contains(id)) {
-      const Picos notice =
-          std::max(clock_page_.hosts[thread.host()].costs.notice_write, kNanosecond);
-      Notify(thread.host(), now() + notice, &thread);
-      supervisors_idle_ &= !thread.zombie();
-    }
-    if (thread.status() == Status::kGone) {
-      supervisors_idle_ = false;
-      next_scan_ = {};
-    }
-    stopped &= thread.status() != Status::kRunning && thread.status() != Status::kGone;
-  }
-  return stopped;
-}
-
-nanoseconds SharedPageScheduler::CpuTimeOfBlocked() const {
-  nanoseconds sum{};
-  pid_t last = 0;
-  for (const auto& [id, thread] : threads_) {
-    if (thread.status() != Status::kBlocked) continue;
-    if (std::exchange(last, thread.process()) != thread.process()) sum += CpuTimeOf(last);
-  }
-  return sum;
-}
-
-// True if any of the host's threads will run sooner.
-bool SharedPageScheduler::Notify(uint32_t host, Picos when, const ThreadTracker* source) {
-  bool wakes = false;
-  for (auto& [id, thread] : threads_) {
-    if (thread.host() == host && &thread != source) wakes |= thread.Notify(when);
-  }
-  return wakes;
-}
-
-void SharedPageScheduler::WaitForPark(uint32_t park_count) {
-  std::optional<WallTime> until;
-  for (const auto& [id, thread] : threads_) {
-    if (thread.status() != Status::kRunning) continue;
-    until = std::min(until.value_or(WallTime::max()), thread.next_update());
-  }
-  if (!until) return;
-  const nanoseconds span = std::max(*until - steady_clock::now(), kMinSleep);
-  const timespec limit{.tv_nsec = span.count()};
-  clock_page_.simulator_sleeping = true;
-  syscall(SYS_futex, &clock_page_.park_count, FUTEX_WAIT, park_count, &limit);
-  clock_page_.simulator_sleeping = false;
-}
-
-// True if it found a thread that was not known.
-bool SharedPageScheduler::ScanThreads() {
-  next_scan_ = steady_clock::now() + kScanPeriod;
-  const uint32_t taken = clock_page_.slots_ever_taken;
-  std::erase_if(threads_, [](const auto& entry) { return entry.second.status() == Status::kGone; });
-  std::erase_if(supervisors_, [this](pid_t supervisor) { return !threads_.contains(supervisor); });
-  const size_t known = threads_.size();
-
-  std::set<pid_t> visited;
-  for (const auto& [id, thread] : threads_)
-    TrackProcessTree(thread.host(), thread.process(), visited);
-  std::map<pid_t, ThreadSlot*> slots;
-  // Threads take the first slot that is free.
-  for (ThreadSlot& slot : std::span(clock_page_.slots).first(std::min(taken, kMaxThreads))) {
-    const pid_t process = slot.process;
-    const pid_t thread = slot.thread;
-    if (thread <= 0 || process <= 0) continue;
-    if (kill(thread, 0) != 0 && errno == ESRCH) {
-      Clear(slot);
-      continue;
-    }
-    TrackProcessTree(slot.host % protocol::kMaxHosts, process, visited);
-    slots.emplace(thread, &slot);
-  }
-  slots_seen_ = taken;
-  for (auto& [id, thread] : threads_) {
-    // It was killed while it was parked.
-    if (thread.status() == Status::kParked && slots[id] == nullptr) thread.MarkGone();
-    thread.Attach(slots[id], slots[thread.process()]);
-  }
-  return threads_.size() != known;
-}
-
-void SharedPageScheduler::TrackProcessTree(uint32_t host, pid_t process, std::set<pid_t>& visited) {
-  if (process == getpid() || !visited.insert(process).second) return;
-  for (const pid_t id : ThreadsOf(process)) {
-    const ThreadTracker& thread =
-        threads_.try_emplace(id, clock_page_, host, process, id).first->second;
-    for (const pid_t child : thread.files().ReadChildren()) TrackProcessTree(host, child, visited);
-  }
-}
-
-bool SharedPageScheduler::Release() {
-  clock_page_.now = now();
-  has_wakeup_ = false;
-  bool may_run = std::exchange(thread_may_run_, false);
-  for (auto& [id, thread] : threads_)
-    may_run |= thread.WakeIfDue(now()) || thread.status() == Status::kRunning;
-  return may_run;
-}
-
-Scheduler::Horizon SharedPageScheduler::NextHorizon() const {
-  Picos due = kNever;
-  Picos time_limit = kNever;
-  for (const auto& [id, thread] : threads_) {
-    due = std::min(due, thread.due());
-    if (thread.status() == Status::kBusy) time_limit = std::min(time_limit, thread.time_limit());
-  }
-  return {UnlessNever(due), UnlessNever(time_limit)};
-}
-
-bool SharedPageScheduler::AllWaitInsideFabric() const {
-  return std::ranges::all_of(threads_, [this](const auto& entry) {
-    return supervisors_.contains(entry.first) || entry.second.WaitsInsideFabric();
-  });
+uint64_t DigestOf(ByteView bytes) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
 }  // namespace
 
-std::unique_ptr<Scheduler> Scheduler::Create(Simulation& simulation, const std::string& directory) {
+ErrorOr<std::unique_ptr<Scheduler>> Scheduler::Create(Simulation& simulation, RemoteMemory& memory,
+                                                      Stacks& stacks, const std::string& directory,
+                                                      Options options) {
   const std::string path = directory + "/clock";
   const os::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file.valid()) return nullptr;
   // A full disk must not show first as a fault in a program.
-  errno = posix_fallocate(file.get(), 0, sizeof(SharedClockPage));
-  if (errno != 0) return nullptr;
-  os::Mapping mapping(file.get(), 0, sizeof(SharedClockPage));
-  return mapping.valid()
-             ? std::make_unique<SharedPageScheduler>(simulation, path, std::move(mapping))
-             : nullptr;
+  if (file.valid()) errno = posix_fallocate(file.get(), 0, sizeof(SharedClockPage));
+  os::Mapping mapping;
+  if (errno == 0) mapping = os::Mapping(file.get(), 0, sizeof(SharedClockPage));
+  if (!mapping.valid())
+    return fmt::format("cannot make the virtual clock in {}: {}", directory, strerror(errno));
+  return std::unique_ptr<Scheduler>(
+      new Scheduler(simulation, memory, stacks, path, std::move(mapping), std::move(options)));
+}
+
+Scheduler::Scheduler(Simulation& simulation, RemoteMemory& memory, Stacks& stacks,
+                     std::string page_path, os::Mapping mapping, Options options)
+    : simulation_(simulation),
+      memory_(memory),
+      stacks_(stacks),
+      page_path_(std::move(page_path)),
+      mapping_(std::move(mapping)),
+      page_(*reinterpret_cast<SharedClockPage*>(mapping_.bytes().data())),
+      options_(std::move(options)),
+      delays_(simulation.seed(), options_.delays),
+      events_(simulation, options_.event_log),
+      threads_(page_, simulation) {
+  page_.simulator = getpid();
+  page_.pipe_device = IdOf(os::Pipe::Open().read_end.get()).device;
+  page_.digests_output = events_.active();
+  page_.debugged = options_.debugging.has_value();
+  if (const char* looks = getenv("LOOKS")) page_.looks_before_sleep = atoi(looks);
+  if (options_.debugging)
+    debugger_ =
+        std::make_unique<Debugger>(simulation.findings(), *options_.debugging, options_.say);
+}
+
+Scheduler::~Scheduler() = default;
+
+void Scheduler::AddHost(HostHooks hooks) {
+  HostClock& clock = page_.hosts[hosts_.size()];
+  const traffic::HostCosts& costs = hooks.costs;
+  clock.costs = {costs.post_send.value(), costs.post_receive.value(), costs.poll.value(),
+                 costs.notice_write.value(), costs.read_clock.value()};
+  clock.processors = hooks.processors;
+  const Random delays = simulation_.RandomStream(hooks.name + "/delays");
+  Host& host = hosts_.emplace_back(std::move(hooks), clock, delays);
+  host.sweep.emplace(simulation_, [&host] { host.hooks.poll_doorbells(/*thoroughly=*/true); });
+  host.late_doorbells.emplace(simulation_,
+                              [this, &host] { PollDoorbells(host, /*one_post=*/false); });
+
+  host.doorbells_until_delay = delays_.DrawGap(host.delays);
+  host.writes_until_delay = delays_.DrawGap(host.delays);
+  if (host.writes_until_delay != 0) {
+    host.hooks.memory->DelayWrites(simulation_, [this, &host](size_t lines) {
+      if (--host.writes_until_delay != 0) return WriteDelay{};
+      host.writes_until_delay = delays_.DrawGap(host.delays);
+      const size_t landed = host.delays.Below(lines);
+      const Picos span =
+          ApplyDelay(host, delays_.Draw(host.delays),
+                     landed == 0 ? "a device's write" : "the end of a device's write");
+      return WriteDelay{landed, Picoseconds(span)};
+    });
+  }
+  if (!events_.active()) return;
+  host.accesses = host.hooks.memory->accesses().Subscribe(
+      [this, &host](bool writes, uint64_t address, ByteView bytes) {
+        events_.Add(host.hooks.name, "device {} {} bytes at {:#x}, digest {:x}",
+                    writes ? "writes" : "reads", bytes.size(), address, DigestOf(bytes));
+      });
+}
+
+std::chrono::nanoseconds Scheduler::TimeOfDay() const {
+  return std::chrono::seconds(kRealtimeSeconds) + std::chrono::nanoseconds(now() / kNanosecond);
+}
+
+void Scheduler::Start(std::shared_ptr<Command> command) {
+  threads_.Alias(command->supervisor);
+  Process& process = threads_.AddProcess(command);
+  process.leads = true;
+  Thread* thread = AddThread(process);
+  if (thread == nullptr) {
+    threads_.Remove(process);
+    command->unscheduled = true;
+    return unscheduled_commands_.push_back(std::move(command));
+  }
+  Host& host = hosts_[command->host];
+  thread->state = State::kWaiting;
+  thread->deadline->After(
+      Picoseconds(ApplyDelay(host, delays_.DrawPerhaps(thread->delays), "the start of a command")));
+}
+
+Thread* Scheduler::AddThread(Process& process) {
+  Thread* thread = threads_.AddThread(process);
+  if (thread == nullptr) {
+    options_.say(fmt::format("the virtual clock runs at most {} threads", kMaxThreads));
+    return nullptr;
+  }
+  hosts_[thread->host()].threads.push_back(thread);
+  thread->slot.calls_until_delay = delays_.DrawGap(thread->delays);
+  thread->deadline.emplace(simulation_, [this, thread] {
+    if (thread->state == State::kWaiting) MakeReady(*thread);
+  });
+  thread->effects_timer.emplace(simulation_, [this, thread] { ApplyEffects(*thread); });
+  return thread;
+}
+
+void Scheduler::MakeReady(Thread& thread) {
+  if (thread.state == State::kWaiting && (thread.wait.wake_on & kMemory) != 0) {
+    idle_looks_.erase({thread.wait.until, thread.id});
+    thread.process.spun += now() - std::min(thread.time, now());
+  }
+  thread.state = State::kReady;
+  if (thread.process.tracer) return Resume(thread);
+  Enqueue(thread);
+  simulation_.Interrupt();
+}
+
+void Scheduler::Enqueue(Thread& thread) {
+  if (thread.state == State::kReady && !std::exchange(thread.queued, true))
+    ready_.push_back(&thread);
+}
+
+// One that may not run is queued again when it may.
+Thread* Scheduler::NextReady() {
+  while (!idle_looks_.empty() && idle_looks_.begin()->first.first <= now())
+    MakeReady(*idle_looks_.begin()->second);
+  while (!ready_.empty()) {
+    Thread* thread = ready_.front();
+    ready_.pop_front();
+    thread->queued = false;
+    const Process& process = thread->process;
+    if (thread->state == State::kReady && process.runnable() &&
+        (process.ended_by == nullptr || process.ended_by == thread)) {
+      return thread;
+    }
+  }
+  return nullptr;
+}
+
+Scheduler::Turn Scheduler::RunTurn() {
+  AwaitReportedExits();
+  if (running_ == nullptr) {
+    Thread* next = NextReady();
+    if (next == nullptr) return Turn::kNone;
+    Resume(*next);
+  }
+  const Turn turn = AwaitTurnsEnd();
+  AwaitReportedExits();
+  return turn;
+}
+
+void Scheduler::Resume(Thread& thread) {
+  // A futex may have been woken while the thread was in the queue.
+  if (thread.slot.request == Request::kWait)
+    thread.slot.result = static_cast<int64_t>(thread.woken.value_or(WakeReason::kLook));
+  thread.looking = std::exchange(thread.woken, std::nullopt) == WakeReason::kOutside;
+  thread.slot.unscheduled = thread.process.tracer;
+  thread.state = thread.process.tracer ? State::kUnscheduled : State::kRunning;
+  if (!thread.process.tracer) {
+    running_ = &thread;
+    turn_began_ = {};
+  }
+  Release(thread);
+}
+
+void Scheduler::Release(Thread& thread) {
+  memory_.EndTurn();
+  if (&thread == running_) PublishTime(thread);
+  if (thread.answer) {
+    thread.call = 0;
+    return std::exchange(thread.answer, nullptr)();
+  }
+  if (thread.slot.phase.exchange(Phase::kRunning) == Phase::kAsleep)
+    syscall(SYS_futex, &thread.slot.phase, FUTEX_WAKE, 1);
+}
+
+void Scheduler::PublishTime(const Thread& thread) {
+  Picos next = ready_.empty() ? simulation_.NextEvent().value_or(Picoseconds(kNever)).value() : 0;
+  if (!idle_looks_.empty()) next = std::min(next, idle_looks_.begin()->first.first);
+  page_.now = now();
+  page_.horizon = std::max(next, now() + 1) - 1;
+
+  Host& host = hosts_[thread.host()];
+  Picos deadline = kNever;
+  for (const Thread* other : host.threads) {
+    if (other == &thread || !other->wait.exact || !other->process.runnable()) continue;
+    if (other->state == State::kWaiting) deadline = std::min(deadline, other->wait.until);
+    if (other->state == State::kReady) deadline = 0;
+  }
+  host.clock.next_deadline = deadline;
+}
+
+// Nothing is due before then, so this only moves the clock.
+void Scheduler::CatchUp(const Thread& thread) {
+  const Picos time = std::min({thread.slot.called_at, page_.horizon, now() + kSecond});
+  if (&thread == running_ && time > now()) simulation_.RunUntil(Picoseconds(time));
+}
+
+void Scheduler::EndTurn(Thread& thread, State state) {
+  CatchUp(thread);
+  if (&thread == running_) running_ = nullptr;
+  thread.state = state;
+  ThreadSlot& slot = thread.slot;
+  // No wait in which a program can run ahead is longer than this.
+  constexpr Picos kMaxLead = 3600 * kSecond;
+  thread.time = std::clamp(slot.time, now(), now() + kMaxLead);
+  const uint8_t effects = std::exchange(slot.effects, 0);
+  if (state == State::kWaiting && slot.wait.again && effects == 0) return;
+
+  if (state != State::kWaiting) thread.deadline->Cancel();
+  thread.effects |= effects;
+  const Picos when = (effects & kPosted) != 0 ? std::min(slot.posted_at, thread.time) : thread.time;
+  if (when > now() && !thread.process.tracer) {
+    thread.effects_timer->At(Picoseconds(when));
+  } else {
+    ApplyEffects(thread);
+  }
+  PollFiles(thread.host(), effects);
+}
+
+// It may have rung a doorbell, or set a flag on which another thread spins.
+void Scheduler::ApplyEffects(Thread& thread) {
+  thread.effects_timer->Cancel();
+  const uint8_t effects = std::exchange(thread.effects, 0);
+  Host& host = hosts_[thread.host()];
+  if ((effects & kProgress) != 0) {
+    host.clock.written_at = now();
+    WakeAll(host, kMemory, &thread);
+  }
+  if (host.doorbells_until_delay != 0 && (effects & kProgress) != 0 &&
+      (effects & kUsedFiles) == 0 && --host.doorbells_until_delay == 0) {
+    host.doorbells_until_delay = delays_.DrawGap(host.delays);
+    if (const Picos span = ApplyDelay(host, delays_.Draw(host.delays), "a doorbell", &thread))
+      host.late_doorbells->NoLaterThan(Picoseconds(now() + span));
+  }
+  if (!host.late_doorbells->armed()) PollDoorbells(host, (effects & kPosted) != 0);
+}
+
+void Scheduler::PollDoorbells(Host& host, bool one_post) {
+  if (!host.hooks.poll_doorbells(/*thoroughly=*/false)) return;
+  NoteDeviceEvent(host);
+  if (!one_post) {
+    host.hooks.poll_doorbells(/*thoroughly=*/true);
+  } else {
+    host.sweep->NoLaterThan(simulation_.now() + Seconds(kSweepSeconds));
+  }
+}
+
+void Scheduler::PollFiles(uint32_t host, uint8_t effects) {
+  if ((effects & (kUsedFiles | kUsedSharedFiles)) == 0) return;
+  file_activity_ = true;
+  hosts_[host].hooks.poll_files((effects & kClosedSockets) != 0);
+  WakeAll(hosts_[host], kHostFiles);
+  if ((effects & kUsedSharedFiles) == 0) return;
+  for (const Host& each : hosts_) WakeAll(each, kSharedFiles);
+}
+
+void Scheduler::NoteDeviceEvent(Host& host) {
+  if (std::exchange(host.last_device_event, now()) != now()) ++host.clock.device_events;
+}
+
+void Scheduler::NotifyWrite(uint32_t number) {
+  Host& host = hosts_[number];
+  NoteDeviceEvent(host);
+  host.clock.written_at = now();
+  WakeAll(host, kMemory);
+}
+
+void Scheduler::NotifyEvent(uint32_t host) {
+  file_activity_ = true;
+  WakeAll(hosts_[host], kHostFiles | kMemory);
+  simulation_.Interrupt();
+}
+
+const Process* Scheduler::FindProcess(pid_t real) const {
+  const Process* process = threads_.FindProcess(real);
+  return process != nullptr && process->joined ? process : nullptr;
+}
+
+Picos Scheduler::TimeSpun(pid_t real) const {
+  const Process* process = FindProcess(real);
+  return process != nullptr ? process->spun : 0;
+}
+
+bool Scheduler::Describe(process::Thread& seen) const {
+  const Thread* thread = threads_.FindThread(seen.id);
+  if (thread == nullptr || !thread->process.joined || !seen.call) return false;
+  const ThreadSlot& slot = thread->slot;
+  seen.call->number = slot.call_number;
+  std::ranges::copy(slot.call_arguments, seen.call->arguments.begin());
+  if (slot.call_number < 0) seen.call.reset();
+  return slot.polls;
 }
 
 }  // namespace weft::process::scheduler

@@ -155,6 +155,7 @@ Errno DatagramSocket::Transmit(ByteView data, const Endpoint& remote, uint32_t i
   if (error_ != 0) return TakeError();
   if (shut_for_writing_) return EPIPE;
   if (LeadsToMachine(remote)) {
+    stack_.host.reaches_machine();
     const auto real = MachineSocketFor(remote);
     if (real.ok()) send((*real)->get(), data.data(), data.size(), MSG_NOSIGNAL);
     return real.error();

@@ -40,6 +40,8 @@ class Socket {
   FileId id() const { return id_; }
   int family() const { return family_; }
   int protocol() const { return protocol_; }
+  // Rises in the order of their making.
+  uint64_t serial() const { return serial_; }
   // The program's end, for it to have.
   Descriptor Share() const { return Descriptor::Duplicate(theirs_.get()); }
 
@@ -131,6 +133,7 @@ class Socket {
   bool shut_for_writing_ = false;
 
  private:
+  uint64_t serial_ = ++stack_.sockets_made;
   bool released_ = false;
   // The link in /proc at which it was last found.
   std::string holder_;

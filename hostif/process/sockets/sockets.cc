@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 
 #include "hostif/os/unix_socket.h"
@@ -99,12 +100,14 @@ Sockets::Sockets(boost::asio::io_context& io, Kernel& kernel, ip::Ip& ip, std::s
 }
 
 Errno Sockets::Prepare() {
-  if (watch_) return 0;
+  if (stack_.events.valid() && stack_.acceptor.valid()) return 0;
   mkdir(directory_.c_str(), S_IRWXU);
   stack_.directory = Descriptor(open(directory_.c_str(), O_PATH | O_CLOEXEC));
   stack_.events = Descriptor(epoll_create1(EPOLL_CLOEXEC));
   stack_.acceptor = os::ListenAt(stack_.PathFor("streams"), SOCK_STREAM);
   if (!stack_.events.valid() || !stack_.acceptor.valid()) return ENOBUFS;
+  // The virtual clock polls at points that repeat.
+  if (stack_.kernel.virtual_clock) return 0;
   watch_.emplace(io_, stack_.events.get());
   AwaitEvents();
   return 0;
@@ -137,7 +140,8 @@ void Sockets::Sweep(size_t count) {
     auto next = sockets_.upper_bound(last_swept_);
     if (next == sockets_.end()) next = sockets_.begin();
     last_swept_ = next->first;
-    if (next->second->StillOpen(kGrace)) continue;
+    Socket& socket = *next->second;
+    if (stack_.kernel.virtual_clock ? !socket.released() : socket.StillOpen(kGrace)) continue;
     ended_order_.push_back(last_swept_);
     ended_.insert(sockets_.extract(next));
     if (ended_.size() <= kMaxEnded) continue;
@@ -148,8 +152,20 @@ void Sockets::Sweep(size_t count) {
   }
 }
 
+std::vector<std::shared_ptr<Socket>> Sockets::InOrderOfMaking() const {
+  std::vector<std::shared_ptr<Socket>> all;
+  all.reserve(sockets_.size());
+  for (const auto& [inode, socket] : sockets_) all.push_back(socket);
+  std::ranges::sort(all, {}, &Socket::serial);
+  return all;
+}
+
+void Sockets::ReleaseClosed() {
+  for (const auto& socket : InOrderOfMaking()) socket->StillOpen();
+}
+
 void Sockets::DropAll() {
-  for (const auto& [inode, socket] : sockets_) socket->StillOpen();
+  ReleaseClosed();
   stack_.tcp.DropAll();
   sockets_.clear();
   ended_.clear();
@@ -284,7 +300,7 @@ std::string Sockets::Table(int protocol, int family) {
       "  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout "
       "inode\n";
   int line = 0;
-  for (const auto& [inode, socket] : sockets_) {
+  for (const auto& socket : InOrderOfMaking()) {
     if (socket->protocol() != protocol || socket->family() != family || !socket->listing() ||
         !socket->StillOpen()) {
       continue;
@@ -293,7 +309,7 @@ std::string Sockets::Table(int protocol, int family) {
       text +=
           fmt::format("{:4}: {} {} {:02X} 00000000:00000000 00:00000000 00000000 {:5} {:8} {} 1\n",
                       line++, Hexadecimal(each->local, family), Hexadecimal(each->remote, family),
-                      static_cast<int>(each->state), getuid(), 0, inode);
+                      static_cast<int>(each->state), getuid(), 0, socket->id().inode);
     }
   }
   return text;

@@ -24,6 +24,8 @@ class Sockets {
   bool Poll();
   // Looks whether the next `count` sockets are still open.
   void Sweep(size_t count);
+  // Releases at once each that no process has.
+  void ReleaseClosed();
   // For a host that has lost its power and its processes.
   void DropAll();
   // Null if it is none of these.
@@ -36,6 +38,7 @@ class Sockets {
   std::string Table(int protocol, int family);
 
  private:
+  std::vector<std::shared_ptr<Socket>> InOrderOfMaking() const;
   Errno Prepare();
   void AwaitEvents();
   int64_t Open(Syscall& syscall);

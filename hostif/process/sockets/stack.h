@@ -16,6 +16,8 @@ using transport::Endpoint;
 struct HostHandlers {
   std::function<std::vector<pid_t>()> list_processes;
   std::function<void(pid_t)> listening;
+  // A socket is about to send to the real machine or its network.
+  std::function<void()> reaches_machine = [] {};
 };
 
 struct Stack {
@@ -35,6 +37,7 @@ struct Stack {
   Descriptor events;
   // Programs' stream sockets are connected to this, which gives the simulator their other ends.
   Descriptor acceptor;
+  uint64_t sockets_made = 0;
 };
 
 }  // namespace weft::process::sockets

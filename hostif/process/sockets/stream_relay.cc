@@ -104,7 +104,10 @@ void StreamSocket::TakeFromProgram() {
   while ((events_ & EPOLLIN) != 0 && stream_->error() == 0) {
     const size_t fresh = std::max<size_t>(Unread(ours_.get()), 1) - 1;
     const size_t count = std::min({fresh, stream_->room(), kStepBytes});
-    if (count != 0) stream_->Send(TakeAllButLast(ours_.get(), count + 1).subspan(1));
+    if (count != 0) {
+      stack_.kernel.announce();
+      stream_->Send(TakeAllButLast(ours_.get(), count + 1).subspan(1));
+    }
     if (count == fresh) events_ &= ~EPOLLIN;
     if (count == 0) break;
   }

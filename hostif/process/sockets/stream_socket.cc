@@ -68,6 +68,7 @@ Errno StreamSocket::StartConnecting(const SocketAddress& wanted) {
   const transport::StreamOptions options = OptionsFor(remote->address);
   if (bound_.port != 0 && TakePort() != 0) return EADDRNOTAVAIL;
   if (LeadsToMachine(*remote)) {
+    stack_.host.reaches_machine();
     Result<Descriptor> real = ConnectOnMachine(SOCK_STREAM, 0, *remote);
     if (!real.ok()) return real.error();
     if (TakePort() != 0) return EADDRNOTAVAIL;

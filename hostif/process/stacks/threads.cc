@@ -20,13 +20,6 @@ constexpr size_t kMaxThreads = 1024;
 constexpr std::chrono::milliseconds kPatience{500};
 constexpr std::chrono::microseconds kPause{200};
 
-// As is a thread that waits for its supervisor.
-bool SleepsUninterruptibly(pid_t thread) {
-  std::string line;
-  std::getline(std::ifstream(ProcPath(thread, "stat")), line);
-  return line.substr(line.rfind(')') + 1).starts_with(" D");
-}
-
 // False if the thread has yet to stop.
 bool UnwindOnceStopped(Unwinder& unwinder, Thread& thread) {
   int status = 0;
@@ -45,7 +38,8 @@ bool UnwindOnceStopped(Unwinder& unwinder, Thread& thread) {
 void Trace(Unwinder& unwinder, std::vector<Thread>& threads, const std::function<void()>& release) {
   std::set<Thread*> traced;
   for (Thread& thread : threads) {
-    if (!release && SleepsUninterruptibly(thread.id)) continue;
+    // A thread that waits for its supervisor sleeps uninterruptibly.
+    if (!release && StateOf(thread.id) == 'D') continue;
     if (ptrace(PTRACE_SEIZE, thread.id, 0, 0) != 0) continue;
     ptrace(PTRACE_INTERRUPT, thread.id, 0, 0);
     traced.insert(&thread);

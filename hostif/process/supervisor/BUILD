@@ -29,6 +29,7 @@ cc_binary(
         "blocked_calls.h",
         "children.cc",
         "children.h",
+        "clock_calls.cc",
         "device_calls.cc",
         "directory_calls.cc",
         "file_calls.cc",
@@ -41,6 +42,7 @@ cc_binary(
         "simulator.cc",
         "simulator.h",
         "socket_calls.cc",
+        "supervisor.cc",
         "supervisor.h",
         "trap.cc",
         "trap.h",
@@ -51,6 +53,7 @@ cc_binary(
         ":watched_memory",
         "//hostif/os:posix",
         "//hostif/process:protocol",
+        "//hostif/process/scheduler:shared_clock_page",
         "//hostif/process/syscalls:procfs",
     ],
 )

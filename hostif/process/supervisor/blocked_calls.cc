@@ -1,7 +1,5 @@
 #include "hostif/process/supervisor/blocked_calls.h"
 
-#include <fstream>
-
 #include "hostif/process/syscalls/procfs.h"
 
 namespace weft::process::supervisor {
@@ -12,10 +10,8 @@ constexpr int kRestart = 512;
 
 // A signal, a stop or a tracer wakes the thread, which then goes back to an uninterruptible sleep.
 bool IsWanted(pid_t thread) {
-  std::string line;
-  std::getline(std::ifstream(ProcPath(thread, "stat")), line);
-  const size_t name_end = line.rfind(')');
-  return name_end == std::string::npos || line.compare(name_end, 3, ") D") == 0;
+  const char state = StateOf(thread);
+  return state == '\0' || state == 'D';
 }
 
 }  // namespace

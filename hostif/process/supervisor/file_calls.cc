@@ -63,11 +63,6 @@ bool MayAccess(const Found& found, const struct stat& status, bool writes) {
   return !writes || (S_ISREG(status.st_mode) && (status.st_mode & S_IWUSR) != 0);
 }
 
-void Give(const Trap& trap, os::Descriptor file, int flags) {
-  if ((flags & O_NONBLOCK) != 0) fcntl(file.get(), F_SETFL, O_NONBLOCK);
-  trap.Return(trap.Install(std::move(file), (flags & O_CLOEXEC) != 0));
-}
-
 void Open(Supervisor& supervisor, const Trap& trap, Name name, int flags) {
   // Linux cannot hand over a descriptor of O_PATH, so such a file is opened for reading.
   const bool path_only = (flags & O_PATH) != 0;

@@ -4,6 +4,7 @@
 // lives as long as any of them, and kills them when the host stops, even if the simulator is
 // killed.
 #include <sys/ioctl.h>
+#include <sys/personality.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -28,8 +29,8 @@ using std::chrono::steady_clock;
 // How long programs have to act on their fatal event when the simulator has died.
 constexpr std::chrono::milliseconds kGrace{2000};
 
-Rules AllRules() {
-  Rules all;
+Rules AllRules(const protocol::Profile& profile) {
+  Rules all = profile.virtual_clock ? ClockRules() : Rules();
   for (const auto part : {FileRules, DirectoryRules, DeviceRules, MemoryRules, SocketRules,
                           InterfaceRules, ProcessRules}) {
     std::ranges::move(part(), std::back_inserter(all));
@@ -48,9 +49,13 @@ std::vector<std::string> PrefixesOf(const protocol::Profile& profile) {
 class Loop {
  public:
   Loop(int socket, const fs::path& root, const protocol::Profile& profile)
-      : supervisor_{.profile = profile,
+      : rules_(AllRules(profile)),
+        supervisor_{.profile = profile,
                     .paths = {root, PrefixesOf(profile)},
-                    .simulator = {socket, [this](const Order& order) { Obey(order); }}} {}
+                    .simulator = {socket, [this](const Order& order) { Obey(order); }}} {
+    if (profile.virtual_clock)
+      supervisor_.simulator.MapClockPage(root.string() + protocol::kClockPagePath);
+  }
 
   // False if there is no process for the program.
   bool Start(std::vector<std::string> arguments);
@@ -63,7 +68,7 @@ class Loop {
   void Obey(const Order& order);
   void HandleCall();
 
-  const Rules rules_ = AllRules();
+  const Rules rules_;
   Supervisor supervisor_;
   Children children_;
   os::Descriptor listener_;
@@ -74,6 +79,7 @@ void Loop::BecomeSupervised(int socket) const {
   const uint64_t limit = supervisor_.profile.locked_memory_limit;
   const rlimit locked{limit, limit};
   setrlimit(RLIMIT_LOCKS, &locked);
+  if (supervisor_.profile.virtual_clock) personality(personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
   std::vector<Pattern> patterns;
   std::ranges::transform(rules_, std::back_inserter(patterns), &Rule::pattern);
   const os::Descriptor listener = InstallFilter(patterns);

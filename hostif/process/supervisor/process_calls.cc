@@ -21,6 +21,12 @@ using protocol::Call;
 using protocol::Obstacle;
 using protocol::Order;
 
+uint32_t PersonalityOf(const Trap& trap) {
+  uint32_t flags = 0;
+  std::ifstream(ProcPath(trap.thread(), "personality")) >> std::hex >> flags;
+  return flags;
+}
+
 // The dynamic loader does not count. Tools run it only to learn what a file needs.
 bool Is32BitProgram(const std::string& path) {
   const os::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -47,8 +53,30 @@ std::optional<Obstacle> ObstacleIn(const std::string& program) {
   return Is32BitProgram(program) ? std::optional(Obstacle::k32Bit) : std::nullopt;
 }
 
-void Execute(Supervisor& supervisor, const Trap& trap, int directory, uint64_t address) {
-  const std::string program = trap.PlaceOf(directory, address);
+// A script's interpreter is taken to be dynamic. So is the loader itself, which has a name.
+bool IsStatic(const std::string& path) {
+  const os::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct {
+    Elf64_Ehdr header;
+    std::array<Elf64_Phdr, 8> segments;
+  } start{};
+  if (read(file.get(), &start, sizeof start) < 0 ||
+      memcmp(start.header.e_ident, ELFMAG, SELFMAG) != 0)
+    return false;
+  return start.header.e_ident[EI_CLASS] != ELFCLASS64 ||
+         (std::ranges::count(start.segments, PT_INTERP, &Elf64_Phdr::p_type) == 0 &&
+          path.find("/ld-linux") == std::string::npos);
+}
+
+protocol::Load LoadOf(const Trap& trap, const std::string& program) {
+  if (access(program.c_str(), X_OK) == 0 && IsStatic(program))
+    return protocol::Load::kWithoutPreload;
+  return (PersonalityOf(trap) & ADDR_NO_RANDOMIZE) != 0 ? protocol::Load::kPlainly
+                                                        : protocol::Load::kAtRandom;
+}
+
+void CheckAndExecute(Supervisor& supervisor, const Trap& trap, const std::string& program,
+                     uint64_t address) {
   // The supervisor has another /proc/self than the caller.
   if (access(program.c_str(), X_OK) != 0 && program.find("/root/proc/") == std::string::npos) {
     return trap.Continue();
@@ -60,6 +88,16 @@ void Execute(Supervisor& supervisor, const Trap& trap, int directory, uint64_t a
   if (supervisor.watched.empty() || !supervisor.watched.Has(trap.process())) return check();
   supervisor.simulator.Ask(trap, {.call = Call::kExecuting},
                            [check](const Order& /*reply*/, os::Descriptor /*given*/) { check(); });
+}
+
+void Execute(Supervisor& supervisor, const Trap& trap, int directory, uint64_t address) {
+  const std::string program = trap.PlaceOf(directory, address);
+  if (!supervisor.profile.virtual_clock) return CheckAndExecute(supervisor, trap, program, address);
+  supervisor.simulator.Ask(
+      trap, {.call = Call::kLoading, .size = static_cast<uint64_t>(LoadOf(trap, program))},
+      [&supervisor, trap, program, address](const Order& /*reply*/, os::Descriptor /*given*/) {
+        CheckAndExecute(supervisor, trap, program, address);
+      });
 }
 
 // The simulator hears of each in turn, and then the call goes on.
@@ -114,9 +152,7 @@ void SetName(Supervisor& supervisor, const Trap& trap) {
 void Uname(Supervisor& supervisor, const Trap& trap) {
   if (supervisor.named.contains(NamespaceOf(trap))) return trap.Continue();
   // The answer depends on the caller's personality.
-  uint32_t wanted = 0;
-  std::ifstream(ProcPath(trap.thread(), "personality")) >> std::hex >> wanted;
-  const int own = personality(wanted);
+  const int own = personality(PersonalityOf(trap));
   utsname system{};
   uname(&system);
   personality(own);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "hostif/os/socket_message.h"
+#include "hostif/process/scheduler/shared_clock_page.h"
 
 namespace weft::process::supervisor {
 namespace {
@@ -23,6 +24,11 @@ void FaultIn(pid_t thread, uint64_t address, uint64_t size, bool writable) {
 }
 
 }  // namespace
+
+void Simulator::MapClockPage(const std::string& path) {
+  const os::Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  clock_page_ = os::Mapping(file.get(), 0, sizeof(scheduler::SharedClockPage));
+}
 
 void Simulator::Ask(const Trap& trap, protocol::Request request, Replied replied) {
   if (!alive()) return replied({.result = -EIO}, {});
@@ -47,6 +53,10 @@ void Simulator::Send() {
     const protocol::Request& next = unsent_.front();
     if (send(socket_.get(), &next, sizeof next, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EAGAIN)
       return;
+    if (!clock_page_.valid()) continue;
+    auto& page = *reinterpret_cast<scheduler::SharedClockPage*>(clock_page_.bytes().data());
+    ++page.supervisor_requests;
+    page.WakeScheduler(syscall);
   }
 }
 

@@ -20,6 +20,9 @@ class Simulator {
   Simulator(int socket, std::function<void(const protocol::Order&)> obey)
       : socket_(socket), obey_(std::move(obey)) {}
 
+  // The scheduler sleeps on that, and so is told of each request there.
+  void MapClockPage(const std::string& path);
+
   bool alive() const { return socket_.valid(); }
   // Once the simulator has died, each reply is EIO.
   void Ask(const Trap& trap, protocol::Request request, Replied replied);
@@ -50,6 +53,7 @@ class Simulator {
   std::map<uint64_t, Asked> asked_;
   uint64_t last_id_ = 0;
   std::deque<Asked> faulting_;
+  os::Mapping clock_page_;
 };
 
 }  // namespace weft::process::supervisor

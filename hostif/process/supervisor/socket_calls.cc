@@ -21,20 +21,6 @@ using protocol::Mark;
 using protocol::Order;
 using Test = Condition::Test;
 
-protocol::Request RequestFor(Call call, const Trap& trap, protocol::FileId file = {}) {
-  protocol::Request request{.call = call,
-                            .descriptor = trap.Int(0),
-                            .file = file,
-                            .size = static_cast<uint64_t>(trap.number())};
-  for (size_t i = 0; i < std::size(request.arguments); ++i) request.arguments[i] = trap[i];
-  return request;
-}
-
-void Give(const Trap& trap, os::Descriptor socket, uint64_t flags) {
-  if ((flags & SOCK_NONBLOCK) != 0) fcntl(socket.get(), F_SETFL, O_NONBLOCK);
-  trap.Return(trap.Install(std::move(socket), (flags & SOCK_CLOEXEC) != 0));
-}
-
 void Open(Supervisor& supervisor, const Trap& trap, const protocol::Request& request) {
   supervisor.simulator.Ask(trap, request, [trap](const Order& reply, os::Descriptor given) {
     given.valid() ? Give(trap, std::move(given), trap[1]) : trap.Return(reply.result);

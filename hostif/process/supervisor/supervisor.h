@@ -47,6 +47,11 @@ using Rules = std::vector<Rule>;
 void RemoveFromFile(Supervisor& supervisor, const Trap& trap, const std::string& path,
                     uint64_t start, uint64_t end = UINT64_MAX);
 
+// With the call's arguments, and its number as `size`.
+protocol::Request RequestFor(protocol::Call call, const Trap& trap, protocol::FileId file = {});
+// Ends a call that makes a descriptor. `flags` may have O_NONBLOCK and O_CLOEXEC.
+void Give(const Trap& trap, os::Descriptor file, uint64_t flags);
+
 // The table's parts.
 Rules DeviceRules();
 Rules DirectoryRules();
@@ -55,5 +60,7 @@ Rules InterfaceRules();
 Rules MemoryRules();
 Rules ProcessRules();
 Rules SocketRules();
+// Only on the virtual clock.
+Rules ClockRules();
 
 }  // namespace weft::process::supervisor

@@ -21,7 +21,7 @@ void Files::Add(std::shared_ptr<File> file) {
 }
 
 void Files::AddPolled(std::shared_ptr<File> file) {
-  polled_.insert(file->id());
+  polled_.push_back(file->id());
   Add(std::move(file));
 }
 
@@ -37,7 +37,7 @@ void Files::AddPipe(std::shared_ptr<File> file, int write_end) {
 void Files::ReleaseIfUnused(FileId id) {
   const auto found = open_.find(id);
   if (found == open_.end() || found->second->InUse()) return;
-  polled_.erase(id);
+  std::erase(polled_, id);
   releasing_.push_back(std::move(open_.extract(found).mapped()));
   releasing_.back()->Release();
 }
@@ -54,7 +54,7 @@ void Files::ReleaseUnused(size_t count) {
 void Files::ReleaseClosed() { Sweep(0); }
 
 void Files::Sweep(size_t count) {
-  for (auto next = polled_.begin(); next != polled_.end();) ReleaseIfUnused(*next++);
+  for (const FileId id : std::vector(polled_)) ReleaseIfUnused(id);
   for (epoll_event closed{}; pipes_.valid() && epoll_wait(pipes_.get(), &closed, 1, 0) == 1;) {
     ReleaseIfUnused({pipe_device_, closed.data.u64});
   }

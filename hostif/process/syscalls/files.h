@@ -10,7 +10,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <set>
 #include <vector>
 
 #include "hostif/process/memory/remote_memory.h"
@@ -74,7 +73,8 @@ class Files {
   void ReleaseUnused(size_t count);
 
   std::map<FileId, std::shared_ptr<File>> open_;
-  std::set<FileId> polled_;
+  // In the order of their opening, which is the same in each run.
+  std::vector<FileId> polled_;
   // An epoll set of the pipes, which all lie on one device.
   Descriptor pipes_;
   uint64_t pipe_device_ = 0;

@@ -57,6 +57,10 @@ struct Kernel {
   Time pin_page = {};
   Time unpin_page = {};
   bool sanitize = false;
+  // Nothing that programs can see may then depend on the wall clock.
+  bool virtual_clock = false;
+  // How long a process has run, by the clock of `time_of_day`.
+  std::function<std::chrono::nanoseconds(pid_t)> processor_time = ProcessorTimeOf;
   // All of a fabric's hosts share them.
   std::shared_ptr<Stacks> stacks = std::make_shared<Stacks>();
   Refusals refusals{simulation.findings(), *stacks};

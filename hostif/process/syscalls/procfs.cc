@@ -94,6 +94,20 @@ pid_t ParentOf(pid_t process) {
   return static_cast<pid_t>(ProcField(process, "status", "PPid").value_or(0));
 }
 
+char StateOf(pid_t thread) {
+  std::string line;
+  std::getline(std::ifstream(ProcPath(thread, "stat")), line);
+  const size_t name_end = line.rfind(") ");
+  return name_end != std::string::npos ? line[name_end + 2] : '\0';
+}
+
+std::chrono::nanoseconds ProcessorTimeOf(pid_t process) {
+  clockid_t clock{};
+  timespec used{};
+  if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
 std::string CommandOf(pid_t process) {
   Lines lines(AT_FDCWD, ProcPath(process, "comm"));
   const char* line = lines.Next();

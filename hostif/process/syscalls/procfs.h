@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -31,6 +32,10 @@ std::string ReadLink(const std::string& link);
 
 // Zero if the process is gone.
 pid_t ParentOf(pid_t process);
+// The letter in a thread's stat, such as R or S. Zero if it is gone.
+char StateOf(pid_t thread);
+// Of all its threads. Zero if it is gone.
+std::chrono::nanoseconds ProcessorTimeOf(pid_t process);
 std::string CommandOf(pid_t process);
 // Whether it is in the same namespace as this process. `kind` is a name such as "net".
 bool SharesNamespace(pid_t process, const std::string& kind);

@@ -89,17 +89,15 @@ void Syscall::Replace(Descriptor descriptor) {
 }
 
 void Syscall::Return(int64_t result) {
-  if (announce_ && reply_.id != 0) announce_();
-  Reply(result);
-}
-
-void Syscall::Reply(int64_t result) {
   reply_.result = result;
-  if (const auto socket = supervisor_.lock(); socket != nullptr && reply_.id != 0) {
-    SendOrder(socket->get(), reply_, result >= 0 || reply_.replaces ? given_.get() : -1);
-  }
+  const auto given = std::make_shared<Descriptor>(std::move(given_));
+  if (reply_.id == 0) return;
+  auto send = [supervisor = supervisor_, reply = reply_, given] {
+    if (const auto socket = supervisor.lock())
+      SendOrder(socket->get(), reply, reply.result >= 0 || reply.replaces ? given->get() : -1);
+  };
   reply_.id = 0;
-  given_ = {};
+  deliver_ ? deliver_(std::move(send)) : send();
 }
 
 }  // namespace weft::process

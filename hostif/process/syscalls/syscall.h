@@ -37,7 +37,7 @@ class Syscall {
   Syscall(Socket supervisor, const protocol::Request& request, Descriptor directory);
   Syscall(const Syscall&) = delete;
   Syscall& operator=(const Syscall&) = delete;
-  ~Syscall() { Reply(-EIO); }
+  ~Syscall() { Return(-EIO); }
 
   const protocol::Request& request() const { return request_; }
   pid_t pid() const { return request_.process; }
@@ -66,18 +66,18 @@ class Syscall {
   void Replace(Descriptor descriptor);
   // A result, or a negated errno.
   void Return(int64_t result);
-  void OnReturn(Announce announce) { announce_ = std::move(announce); }
+  // `deliver` gets what sends the answer, and must call that sooner or later.
+  using Deliver = std::function<void(std::function<void()> send)>;
+  void DeliverBy(Deliver deliver) { deliver_ = std::move(deliver); }
 
  private:
-  void Reply(int64_t result);
-
   Socket supervisor_;
   protocol::Request request_;
   Descriptor directory_;
   Descriptor memory_;
   protocol::Order reply_;
   Descriptor given_;
-  Announce announce_;
+  Deliver deliver_;
 };
 
 }  // namespace weft::process

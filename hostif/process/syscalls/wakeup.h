@@ -5,8 +5,7 @@
 
 namespace weft::process {
 
-// Called for each DMA write, and before each event and answer to a system call. The virtual clock
-// stops there.
+// Called for each DMA write, and before each event. The virtual clock wakes threads for it.
 using Announce = std::function<void()>;
 
 }  // namespace weft::process

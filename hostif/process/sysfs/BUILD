@@ -6,6 +6,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//hostif/process/ip",
+        "//hostif/process/scheduler:shared_clock_page",
         "//hostif/process/syscalls",
         "//hostif/process/uverbs",
         "//model/net",

@@ -23,6 +23,17 @@ std::vector<uint32_t> CpusIn(const std::string& list) {
   return cpus;
 }
 
+// There is a bit for each possible processor, and a comma after every 32.
+Processors WithMask(const std::string& list, uint32_t highest) {
+  const std::vector<uint32_t> cpus = CpusIn(list);
+  if (!cpus.empty()) highest = std::max(highest, cpus.back());
+  std::vector<uint32_t> words(highest / 32 + 1);
+  for (const uint32_t cpu : cpus) words[cpu / 32] |= 1U << cpu % 32;
+  std::string mask = fmt::format("{:0{}x}", words.back(), highest % 32 / 4 + 1);
+  for (size_t i = words.size() - 1; i-- > 0;) mask += fmt::format(",{:08x}", words[i]);
+  return {list, mask};
+}
+
 std::string Lowered(std::string name) {
   for (char& letter : name) letter = static_cast<char>(tolower(static_cast<unsigned char>(letter)));
   return name;
@@ -54,23 +65,22 @@ std::string MachineFile(const std::string& path) {
   return text.str();
 }
 
-std::string CpuList() {
-  const std::string list = MachineFile("/sys/devices/system/cpu/online");
-  return list.substr(0, list.find('\n'));
+Processors MachineProcessors() {
+  const std::string online = MachineFile("/sys/devices/system/cpu/online");
+  const std::vector<uint32_t> possible = CpusIn(MachineFile("/sys/devices/system/cpu/possible"));
+  return WithMask(online.substr(0, online.find('\n')), possible.empty() ? 0 : possible.back());
 }
 
-// There is a bit for each possible processor, and a comma after every 32.
-std::string CpuMask() {
-  const std::vector<uint32_t> online = CpusIn(CpuList());
-  uint32_t highest = online.empty() ? 0 : online.back();
-  for (const uint32_t cpu : CpusIn(MachineFile("/sys/devices/system/cpu/possible"))) {
-    highest = std::max(highest, cpu);
-  }
-  std::vector<uint32_t> words(highest / 32 + 1);
-  for (const uint32_t cpu : online) words[cpu / 32] |= 1U << cpu % 32;
-  std::string mask = fmt::format("{:0{}x}", words.back(), highest % 32 / 4 + 1);
-  for (size_t i = words.size() - 1; i-- > 0;) mask += fmt::format(",{:08x}", words[i]);
-  return mask;
+Processors ProcessorRange(uint32_t first, uint32_t last, uint32_t possible) {
+  return WithMask(first == last ? std::to_string(first) : fmt::format("{}-{}", first, last),
+                  possible - 1);
+}
+
+std::string NewUuid(Random& random) {
+  const uint64_t high = random.Next();
+  const uint64_t low = random.Next();
+  return fmt::format("{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", high >> 32, high >> 16 & 0xffff,
+                     high & 0xffff, low >> 48, low & 0xffff'ffff'ffff);
 }
 
 // To come first is not enough: resolvers join all lines that have a name, and many prefer IPv6.

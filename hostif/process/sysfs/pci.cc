@@ -158,7 +158,7 @@ void DescribeIdentity(Tree& tree, const std::string& at, const Placed& placed) {
                            pci.subsystem_vendor, pci.subsystem, AddressOf(placed.number), alias));
 }
 
-void DescribeFunction(Tree& tree, const Placed& placed) {
+void DescribeFunction(Tree& tree, const Placed& placed, const Processors& processors) {
   const std::string address = AddressOf(placed.number);
   const std::string at = RootBusDirectory() + "/" + address;
   const std::string driver = "/sys/bus/pci/drivers/" + placed.module;
@@ -185,8 +185,8 @@ void DescribeFunction(Tree& tree, const Placed& placed) {
 
   // The bus belongs to no NUMA node, so every processor is near it.
   tree.AddText(at + "/numa_node", "-1");
-  tree.AddLiveText(at + "/local_cpus", CpuMask);
-  tree.AddLiveText(at + "/local_cpulist", CpuList);
+  tree.AddText(at + "/local_cpus", processors.mask);
+  tree.AddText(at + "/local_cpulist", processors.list);
   // The function has no interrupt pin, no power management and no extended capabilities.
   for (const char* name : {"/irq", "/d3cold_allowed", "/ari_enabled", "/broken_parity_status"}) {
     tree.AddText(at + name, "0");
@@ -206,13 +206,13 @@ void DescribeDriver(Tree& tree, const std::string& name) {
   tree.AddText(module + "/initstate", "live");
 }
 
-void DescribeRootBus(Tree& tree) {
+void DescribeRootBus(Tree& tree, const Processors& processors) {
   const std::string at = fmt::format("{}/pci_bus/{}", RootBusDirectory(), kBus);
   tree.AddLink(fmt::format("/sys/class/pci_bus/{}", kBus), at);
   tree.AddLink(at + "/device", RootBusDirectory());
   tree.AddLink(at + "/subsystem", "/sys/class/pci_bus");
-  tree.AddLiveText(at + "/cpuaffinity", CpuMask);
-  tree.AddLiveText(at + "/cpulistaffinity", CpuList);
+  tree.AddText(at + "/cpuaffinity", processors.mask);
+  tree.AddText(at + "/cpulistaffinity", processors.list);
   for (const char* name : {"devices", "drivers", "slots"}) {
     tree.AddDirectory(std::string("/sys/bus/pci/") + name);
   }
@@ -228,8 +228,8 @@ std::string PciDirectoryOf(const uverbs::Device& device) {
   return RootBusDirectory() + "/" + PciAddressOf(device);
 }
 
-void DescribePciBus(Tree& tree, const uverbs::Devices& devices) {
-  DescribeRootBus(tree);
+void DescribePciBus(Tree& tree, const uverbs::Devices& devices, const Processors& processors) {
+  DescribeRootBus(tree, processors);
   AddressSpace addresses;
   std::vector<Placed> all;
   std::set<std::string> modules;
@@ -239,7 +239,7 @@ void DescribePciBus(Tree& tree, const uverbs::Devices& devices) {
       Placed placed{&bound.function, std::string(bound.module), number};
       std::ranges::transform(bound.function.description().bars, placed.chosen.begin(),
                              [&](const pci::Bar& bar) { return addresses.Place(bar); });
-      DescribeFunction(tree, placed);
+      DescribeFunction(tree, placed, processors);
       if (modules.insert(placed.module).second) DescribeDriver(tree, placed.module);
       all.push_back(std::move(placed));
       number += kSlotsApart * kFunctionsInSlot;

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "hostif/process/sysfs/machine.h"
 #include "hostif/process/sysfs/tree.h"
 #include "hostif/process/uverbs/device.h"
 
@@ -13,6 +14,6 @@ std::string RootBusDirectory();
 std::string PciAddressOf(const uverbs::Device& device);
 std::string PciDirectoryOf(const uverbs::Device& device);
 
-void DescribePciBus(Tree& tree, const uverbs::Devices& devices);
+void DescribePciBus(Tree& tree, const uverbs::Devices& devices, const Processors& processors);
 
 }  // namespace weft::process::sysfs

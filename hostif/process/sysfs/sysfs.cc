@@ -1,10 +1,5 @@
 #include "hostif/process/sysfs/sysfs.h"
 
-#include <fmt/core.h>
-#include <sys/random.h>
-
-#include <array>
-
 #include "hostif/process/sysfs/interfaces.h"
 #include "hostif/process/sysfs/machine.h"
 #include "hostif/process/sysfs/pci.h"
@@ -37,14 +32,6 @@ constexpr std::pair<const char*, const char*> kFixedSysctls[] = {
     {"ipv6/bindv6only", "0"},
     {"ipv6/conf/all/disable_ipv6", "0"}};
 
-// Libraries tell machines apart by this, and use shared memory within one.
-std::string NewBootId() {
-  std::array<uint32_t, 4> words{};
-  static_cast<void>(getrandom(words.data(), sizeof words, 0));
-  return fmt::format("{:08x}-{:04x}-{:04x}-{:04x}-{:04x}{:08x}", words[0], words[1] >> 16,
-                     words[1] & 0xffff, words[2] >> 16, words[2] & 0xffff, words[3]);
-}
-
 }  // namespace
 
 std::set<std::string> HostPrefixes(const uverbs::Devices& devices) {
@@ -75,7 +62,8 @@ std::set<std::string> HostPrefixes(const uverbs::Devices& devices) {
   return prefixes;
 }
 
-void DescribeHost(Tree& tree, const Kernel& kernel, const uverbs::Devices& devices, dev_t rdma_cm) {
+void DescribeHost(Tree& tree, const Kernel& kernel, const uverbs::Devices& devices, dev_t rdma_cm,
+                  const Processors& processors) {
   tree.AddText("/etc/hostname", kernel.name);
   tree.AddLiveBytes("/etc/hosts", [&kernel] {
     return HostsFile(kernel.network.known_hosts(), MachineFile("/etc/hosts"));
@@ -85,16 +73,16 @@ void DescribeHost(Tree& tree, const Kernel& kernel, const uverbs::Devices& devic
     tree.AddText(std::string("/proc/sys/net/") + name, text);
   }
   kernel.network.sysctls().KeepIn(tree.root());
-  DescribeBoot(tree);
-  DescribePciBus(tree, devices);
+  DescribePciBus(tree, devices, processors);
   DescribeInterfaces(tree, kernel.network, devices);
   DescribeProcNet(tree, kernel, devices);
   DescribeRdma(tree, devices, rdma_cm);
 }
 
-void DescribeBoot(Tree& tree) {
+// Libraries tell machines apart by the id, and use shared memory within one.
+void DescribeBoot(Tree& tree, Random entropy) {
   tree.Remove(kBootIdPath);
-  tree.AddText(kBootIdPath, NewBootId());
+  tree.AddText(kBootIdPath, NewUuid(entropy));
   for (const Sysctl& sysctl : kSysctls) {
     tree.Remove(sysctl.path);
     tree.AddSetting(sysctl.path, sysctl.initial);

@@ -91,7 +91,7 @@ bool Doorbells::Poll(bool thoroughly) {
   sweep_owed_ |= rung;
   if (!sweep_owed_) return false;
   const auto now = std::chrono::steady_clock::now();
-  if (thoroughly || pages_.size() <= kFewPages || now >= next_sweep_) {
+  if (thoroughly || pages_.size() <= kFewPages || (now >= next_sweep_ && !virtual_clock_)) {
     Sweep();
     next_sweep_ = now + (std::chrono::steady_clock::now() - now) * kSweepShare;
   } else if (rung) {
@@ -100,7 +100,7 @@ bool Doorbells::Poll(bool thoroughly) {
       return page == nullptr || (!Read(*page) && --page->busy_reads == 0);
     });
   }
-  return true;
+  return rung || !virtual_clock_;
 }
 
 bool Doorbells::TakeDoorbells() {

@@ -65,7 +65,9 @@ class Record {
 
 class Doorbells {
  public:
-  explicit Doorbells(ProgramMemory& memory) : memory_(memory) {}
+  // On the virtual clock, the caller decides when all records are read.
+  Doorbells(ProgramMemory& memory, bool virtual_clock)
+      : memory_(memory), virtual_clock_(virtual_clock) {}
 
   // By its offset in the context's file.
   void AddUar(uint64_t offset, os::Mapping page) { uars_[offset] = std::move(page); }
@@ -89,6 +91,7 @@ class Doorbells {
   static bool Read(Record::Page& page);
 
   ProgramMemory& memory_;
+  bool virtual_clock_;
   std::map<uint64_t, os::Mapping> uars_;
   std::map<Place, std::weak_ptr<Record::Page>> pages_;
   std::map<Record::Queue, Record*> watched_;

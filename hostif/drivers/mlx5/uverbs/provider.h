@@ -20,7 +20,8 @@ class Cq;
 class Provider : public uverbs::FirmwareProvider<Device> {
  public:
   Provider(Device& device, uverbs::Context& context)
-      : FirmwareProvider(device, context), doorbells_(context.kernel().memory) {}
+      : FirmwareProvider(device, context),
+        doorbells_(context.kernel().memory, context.kernel().virtual_clock) {}
 
   bool has_devx() const { return user_ != model::UserId{}; }
   model::UserId user() const { return user_; }

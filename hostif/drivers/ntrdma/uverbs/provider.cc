@@ -48,7 +48,7 @@ void Provider::Quiesce() {
   for (Qp* qp : qps_) qp->Abandon();
 }
 
-// Receives ring no doorbell. The order of QPs is that of their addresses, which is as good as any.
+// Receives ring no doorbell.
 bool Provider::Poll(bool /*thoroughly*/) {
   for (Qp* qp : qps_) active_ |= qp->TakeReceives();
   return std::exchange(active_, false);

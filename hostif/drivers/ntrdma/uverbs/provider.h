@@ -1,7 +1,7 @@
 // The kernel's side of librxe in one context.
 #pragma once
 
-#include <set>
+#include <vector>
 
 #include "hostif/drivers/ntrdma/uverbs/device.h"
 #include "hostif/drivers/ntrdma/uverbs/ring.h"
@@ -23,7 +23,7 @@ class Provider : public uverbs::Provider {
   Device& device() const { return device_; }
   uverbs::Context& context() const { return context_; }
   // Each lists itself here.
-  std::set<Qp*>& qps() { return qps_; }
+  std::vector<Qp*>& qps() { return qps_; }
   // A program sees the next Poll() as activity.
   void NoteActivity() { active_ = true; }
 
@@ -46,7 +46,7 @@ class Provider : public uverbs::Provider {
   Device& device_;
   uverbs::Context& context_;
   uverbs::PageAllocator pages_;
-  std::set<Qp*> qps_;
+  std::vector<Qp*> qps_;
   bool active_ = false;
 };
 

@@ -127,10 +127,10 @@ Qp::Qp(Provider& provider, uint32_t pd, const ib_uverbs_ex_create_qp& sizes, Que
                   .max_recv_sge = sizes.max_recv_sge,
                   .max_inline_data = sizes.max_inline_data} {
   number = qp_.number();
-  provider_.qps().insert(this);
+  provider_.qps().push_back(this);
 }
 
-Qp::~Qp() { provider_.qps().erase(this); }
+Qp::~Qp() { std::erase(provider_.qps(), this); }
 
 Errno Qp::TakeSends() {
   if (qp_.state() < IBV_QPS_RTS) {

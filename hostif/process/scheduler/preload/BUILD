@@ -13,18 +13,21 @@ cc_binary(
         "-fno-rtti",
         "-fvisibility=hidden",
         "-fno-sanitize=all",
-        "-ftls-model=initial-exec",
+        "-fomit-frame-pointer",
+        "-fno-stack-protector",
         "-U_FORTIFY_SOURCE",
     ],
     linkopts = [
         "-fno-sanitize=all",
         "-Wl,--as-needed",
         "-Wl,-Bsymbolic",
+        "-Wl,-z,initfirst",
         "-Wl,-z,now",
     ],
     linkshared = True,
     deps = [
         "//hostif/process:protocol",
         "//hostif/process/scheduler:shared_clock_page",
+        "//model/core:data",
     ],
 )

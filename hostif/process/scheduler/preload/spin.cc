@@ -2,147 +2,171 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
-#include "hostif/process/scheduler/preload/thread_clock.h"
-
-// The linker's names for the bounds of this library's code.
-extern "C" [[gnu::visibility("hidden")]] const uint8_t library_start[] __asm__("__ehdr_start");
-extern "C" [[gnu::visibility("hidden")]] const uint8_t library_end[] __asm__("_etext");
+#include "model/core/random.h"
 
 namespace weft::preload {
 namespace {
 
 constexpr greg_t kTrapFlag = 0x100;
-// Single-stepping is slow, so start with short loops, and try longer ones only while no hook runs.
-constexpr uint32_t kMinSteps = 16;
-constexpr uint32_t kShortSearches = 6;
-constexpr uint32_t kMaxDoublings = 4;
-// A counter may be in memory and in two registers at once.
-constexpr uint32_t kMaxCopiesOfCounter = 3;
-// A loop that keeps its state elsewhere in memory looks like a spin. So when the same spin is found
-// many times in a row, more and more probes are skipped, which lets the thread run.
-constexpr uint32_t kSpinsBeforeBackoff = 32;
-constexpr uint32_t kMaxProbesSkipped = 4;
+constexpr greg_t kStatusFlags = 0x8d5;
+constexpr uint32_t kFirstSteps = 32;
+// HLT, which is privileged. INT3 would be a debugger's.
+constexpr uint8_t kFaultingByte = 0xf4;
+constexpr size_t kMaxSites = 256;
 
-class Snapshot {
- public:
-  void Take(const mcontext_t& machine) {
-    constexpr uintptr_t kPage = 4096;
-    static_assert(REG_R8 == 0 && REG_RIP == 16);
-    memcpy(words_, machine.gregs, kRegisterBytes);
-    memcpy(vectors_, machine.fpregs->_xmm, sizeof vectors_);
-    const auto top = static_cast<uintptr_t>(machine.gregs[REG_RSP]);
-    const uintptr_t page = top / kPage * kPage;
-    const uintptr_t start = std::clamp(top - kFrameBytes / 2, page, page + kPage - kFrameBytes);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    memcpy(&words_[kRegisterBytes / sizeof(uint32_t)], reinterpret_cast<void*>(start), kFrameBytes);
-  }
-
-  struct Difference {
-    uint32_t counted = 0;  // Words that differ by one.
-    uint32_t other = 0;
-  };
-  Difference From(const Snapshot& earlier) const {
-    Difference difference{.other =
-                              memcmp(vectors_, earlier.vectors_, sizeof vectors_) != 0 ? 1U : 0};
-    for (size_t i = 0; i < std::size(words_); ++i) {
-      const uint32_t change = words_[i] - earlier.words_[i];
-      if (change != 0)
-        ++(change == 1 || change == UINT32_MAX ? difference.counted : difference.other);
-    }
-    return difference;
-  }
-
- private:
-  static constexpr size_t kRegisterBytes = 16 * sizeof(greg_t);
-  static constexpr size_t kFrameBytes = 256;
-
-  uint32_t words_[(kRegisterBytes + kFrameBytes) / sizeof(uint32_t)];
-  uint8_t vectors_[sizeof(_libc_fpstate::_xmm)];
+struct MarkedSite {
+  SpinSite site;
+  uint8_t code[6];
 };
+MarkedSite sites[kMaxSites];
+size_t site_count;
 
-struct Search {
-  uint64_t hook_calls;  // The thread's count of hooks, which must stay as it is.
-  uint32_t made;
-  uint32_t steps_left;
-  greg_t start;
-  bool left_start;
-  Snapshot at_start;
-
-  Snapshot at_last_spin;
-  uint32_t spins;
-  uint32_t probes_to_skip;
-};
-thread_local Search search;
-
-// Never step into a hook, a system call (it may block) or pushf (it would expose the trap flag).
-bool CanStep(const mcontext_t& machine) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const auto* code = reinterpret_cast<const uint8_t*>(machine.gregs[REG_RIP]);
-  return (code < library_start || code >= library_end) && code[0] != 0x9c &&
-         (code[0] != 0x0f || code[1] != 0x05);
+const uint8_t* CodeAt(const mcontext_t& machine) {
+  return Pointer<const uint8_t>(machine.gregs[REG_RIP]);
 }
 
-void EndSearch(mcontext_t& machine, ThreadSlot& slot) {
-  machine.gregs[REG_EFL] &= ~kTrapFlag;
-  search.steps_left = 0;
-  slot.probed = false;
+bool InLibrary(const mcontext_t& machine) {
+  return CodeAt(machine) >= library_start && CodeAt(machine) < library_end;
 }
 
-void Spin(ThreadClock& thread) {
-  const Snapshot::Difference change = search.at_start.From(search.at_last_spin);
-  const bool again = search.spins != 0 && change.counted + change.other <= 1;
-  search.at_last_spin = search.at_start;
-  search.spins = again ? search.spins + 1 : 1;
-  const uint64_t wakeups = thread.host().wakeups;
-  thread.Spin(again);
-  if (thread.host().wakeups != wakeups) search.spins = 1;
-  search.probes_to_skip = std::min(search.spins / kSpinsBeforeBackoff, kMaxProbesSkipped);
-  thread.slot().on_data_path = true;
+// Not a system call, nor PUSHF, which would show the trap flag.
+bool CanStep(const uint8_t* code) {
+  return code[0] != 0x9c && (code[0] != 0x0f || code[1] != 0x05);
+}
+
+uint64_t DigestOf(const void* start, size_t bytes, uint64_t digest) {
+  for (const uint64_t word : std::span(static_cast<const uint64_t*>(start), bytes / sizeof digest))
+    digest = Mix(digest + word);
+  return digest;
+}
+
+uint64_t DigestOfRest(const mcontext_t& machine) {
+  return DigestOf(machine.fpregs->_xmm, sizeof machine.fpregs->_xmm,
+                  machine.gregs[REG_EFL] & kStatusFlags);
+}
+
+void Record(const mcontext_t& machine, Step& step) {
+  static_assert(REG_R8 == 0 && REG_RSP == Step::kStackPointer);
+  const uint8_t* code = CodeAt(machine);
+  step.instruction = machine.gregs[REG_RIP];
+  memcpy(step.registers, machine.gregs, sizeof step.registers);
+  step.rest = DigestOfRest(machine);
+  step.code[0] = code[0];
+  step.code[1] = code[0] == 0x0f ? code[1] : 0;
+}
+
+// False if the code cannot be changed.
+bool Mark(const SpinSite& site) {
+  const auto* code = Pointer<const uint8_t>(site.address);
+  if (site_count == kMaxSites) return false;
+  MarkedSite& marked = sites[site_count];
+  marked.site = site;
+  memcpy(marked.code, code, JumpBytes(code));
+  if (!PatchCode(site.address, &kFaultingByte, 1)) return false;
+  ++site_count;
+  return true;
+}
+
+// For the condition in the low four bits of an opcode.
+bool Holds(uint8_t opcode, greg_t flags) {
+  const bool carry = (flags & 0x1) != 0;
+  const bool parity = (flags & 0x4) != 0;
+  const bool zero = (flags & 0x40) != 0;
+  const bool sign = (flags & 0x80) != 0;
+  const bool overflow = (flags & 0x800) != 0;
+  const bool less = sign != overflow;
+  const bool conditions[] = {overflow, carry,  zero, carry || zero,
+                             sign,     parity, less, less || zero};
+  return conditions[opcode >> 1 & 7] != ((opcode & 1) != 0);
+}
+
+int32_t DistanceOf(const uint8_t* jump) {
+  if (JumpBytes(jump) == 2) return static_cast<int8_t>(jump[1]);
+  int32_t distance = 0;
+  memcpy(&distance, jump + JumpBytes(jump) - sizeof distance, sizeof distance);
+  return distance;
+}
+
+// False once the trace is over.
+bool Conclude(Thread& thread) {
+  Trace& trace = thread.trace;
+  const SpinSite& site = thread.slot->spin;
+  const auto verdict =
+      trace.found_spin
+          ? Verdict::kSpin
+          : static_cast<Verdict>(thread.Ask(Request::kTraced, uint64_t(trace.kind), trace.steps));
+  if (trace.kind == TraceKind::kClockReads) thread.clock.NoteTraced(verdict == Verdict::kSpin);
+  if (verdict == Verdict::kTraceMore) trace.limit *= 2;
+  if (verdict == Verdict::kPreempt) thread.clock.Preempt();
+  if (verdict != Verdict::kSpin) return verdict == Verdict::kTraceMore;
+  if (trace.kind == TraceKind::kPolls) return thread.clock.NotePurePolls(), false;
+  if (!trace.found_spin && site.steps_before != 0) {
+    trace.found_spin = true;
+    trace.limit += site.steps_before;
+    return true;
+  }
+  if (Mark(site)) return false;
+  thread.NoteUnrepeatable(Unrepeatable::kCountingLoop);
+  thread.clock.Preempt();
+  return false;
 }
 
 }  // namespace
 
-void OnProbe(mcontext_t& machine) {
-  ThreadSlot& slot = ThreadClock::Current()->slot();
-  if (!slot.probed) return;
-  if (search.hook_calls != slot.hook_calls) {
-    search.hook_calls = slot.hook_calls;
-    search.made = search.spins = search.probes_to_skip = 0;
-  }
-  if (search.probes_to_skip != 0) {
-    --search.probes_to_skip;
-    return EndSearch(machine, slot);
-  }
-  if (!CanStep(machine)) return EndSearch(machine, slot);
-  search.made = std::min(search.made + 1, kShortSearches + kMaxDoublings);
-  search.steps_left = kMinSteps << (std::max(search.made, kShortSearches) - kShortSearches);
-  search.start = machine.gregs[REG_RIP];
-  search.left_start = false;
-  search.at_start.Take(machine);
+void BeginTrace(Thread& thread, mcontext_t& machine, TraceKind kind) {
+  if (kind == TraceKind::kNone || thread.slot->unscheduled || !CanStep(CodeAt(machine))) return;
+  thread.trace = {.kind = kind, .limit = kFirstSteps};
   machine.gregs[REG_EFL] |= kTrapFlag;
 }
 
-void OnStep(mcontext_t& machine) {
-  ThreadClock& thread = *ThreadClock::Current();
-  ThreadSlot& slot = thread.slot();
-  if (search.steps_left == 0 || search.hook_calls != slot.hook_calls)
-    return EndSearch(machine, slot);
-  if (machine.gregs[REG_RIP] != search.start) {
-    search.left_start = true;
-  } else {
-    Snapshot now;
-    now.Take(machine);
-    const Snapshot::Difference change = now.From(search.at_start);
-    const bool spins = change.other == 0 && change.counted == 0;
-    // A string instruction stays where it is while it counts.
-    slot.in_counting_loop =
-        !spins && search.left_start && change.other == 0 && change.counted <= kMaxCopiesOfCounter;
-    if (spins || slot.in_counting_loop) EndSearch(machine, slot);
-    if (spins) Spin(thread);
-    if (spins || slot.in_counting_loop) return;
+void BeginWantedTrace(Thread& thread) {
+  const TraceKind kind = thread.clock.TakeWantedTrace();
+  if (kind == TraceKind::kNone || thread.slot->unscheduled) return;
+  thread.trace = {.kind = kind, .limit = kFirstSteps};
+  __asm__ volatile("lea -128(%%rsp), %%rsp; pushfq; orq %0, (%%rsp); popfq; lea 128(%%rsp), %%rsp"
+                   :
+                   : "i"(kTrapFlag)
+                   : "memory");
+}
+
+void EndTrace(Thread& thread, mcontext_t& machine) {
+  machine.gregs[REG_EFL] &= ~kTrapFlag;
+  thread.trace.kind = TraceKind::kNone;
+}
+
+void OnProbe(Thread& thread, mcontext_t& machine) {
+  if (thread.slot != nullptr && thread.trace.kind == TraceKind::kNone && !InLibrary(machine))
+    BeginTrace(thread, machine, TraceKind::kProbe);
+}
+
+// A hook that has any effect ends the trace. The instructions of others are left out.
+void OnStep(Thread& thread, mcontext_t& machine) {
+  Trace& trace = thread.trace;
+  if (trace.kind == TraceKind::kNone || !CanStep(CodeAt(machine))) return EndTrace(thread, machine);
+  if (InLibrary(machine)) return;
+  if (!trace.found_spin) Record(machine, clock_page->trace[trace.steps]);
+  if (++trace.steps == trace.limit && !Conclude(thread)) EndTrace(thread, machine);
+}
+
+bool PassSpinSite(Thread& thread, mcontext_t& machine) {
+  greg_t* registers = machine.gregs;
+  // The newest comes first, since other code may have been loaded at an old address.
+  const MarkedSite* marked = sites + site_count;
+  do {
+    if (marked == sites) return false;
+  } while ((--marked)->site.address != static_cast<uint64_t>(registers[REG_RIP]));
+  if (*CodeAt(machine) != kFaultingByte) return false;
+
+  const uint8_t* code = marked->code;
+  const bool taken = IsJump(code) || Holds(code[code[0] == 0x0f ? 1 : 0], registers[REG_EFL]);
+  if (thread.slot != nullptr) {
+    thread.clock.PassSpin(marked->site, taken == marked->site.taken,
+                          DigestOf(registers, sizeof(Step::registers), DigestOfRest(machine)));
   }
-  if (--search.steps_left == 0 || !CanStep(machine)) EndSearch(machine, slot);
+  registers[REG_RIP] += static_cast<int32_t>(JumpBytes(code)) + (taken ? DistanceOf(code) : 0);
+  return true;
 }
 
 }  // namespace weft::preload

@@ -1,15 +1,24 @@
-// Detects whether a thread spins on memory or computes, by single-stepping through its loop.
+// Finds loops that wait for a write to memory, and parks them.
 //
-// If it comes round to the same instruction with the same registers and stack frame, only a write
-// by someone else can end the loop, and the thread is parked until there may have been one.
+// A thread single-steps itself, and the scheduler looks for a cycle in the trace. One branch of the
+// cycle is then replaced by an instruction that faults. From then on the loop calls the preload in
+// each lap, like one that polls a CQ, and the moment at which it was found no longer matters.
 #pragma once
 
 #include <ucontext.h>
 
+#include "hostif/process/scheduler/preload/thread.h"
+
 namespace weft::preload {
 
-// Both are called in a signal's handler, with the state of what it has interrupted.
-void OnProbe(mcontext_t& machine);
-void OnStep(mcontext_t& machine);
+void BeginTrace(Thread& thread, mcontext_t& machine, TraceKind kind);
+// For the end of a hook, if the thread's clock wants a trace.
+void BeginWantedTrace(Thread& thread);
+void EndTrace(Thread& thread, mcontext_t& machine);
+
+void OnProbe(Thread& thread, mcontext_t& machine);
+void OnStep(Thread& thread, mcontext_t& machine);
+// Takes the branch in the thread's place. False if the fault was at no such branch.
+bool PassSpinSite(Thread& thread, mcontext_t& machine);
 
 }  // namespace weft::preload

@@ -1,87 +1,115 @@
 // One thread's simulated time: what its calls cost, and when it waits for the simulator.
 //
-// A thread's time may run a little ahead of the simulator's. The thread parks until the simulator
-// has caught up before it does anything that the fabric or another host could see.
+// A thread's time may run a little ahead of the simulator's. It waits until the simulator has
+// caught up before it does anything that another host could see. Every decision here depends on
+// counts and on simulated time alone, and so repeats.
 #pragma once
 
 #include <cstdint>
-#include <ctime>
-#include <type_traits>
 
-#include "hostif/process/preload/client.h"
 #include "hostif/process/scheduler/shared_clock_page.h"
 
 namespace weft::preload {
 
+namespace protocol = process::protocol;
 using namespace process::scheduler;  // NOLINT(google-build-using-namespace)
 
-// Null in a process that uses real time, where every hook just calls the real function.
-SharedClockPage* ClockPage();
-// False in the child of a vfork, which must leave its parent's memory alone.
-bool OwnsMemory();
-// The slot of this process's first thread.
-ThreadSlot* FirstSlot();
-// From now on, the simulator may ask this process's threads whether they spin.
-void NoteVerbs();
-// Returns when no interrupt that the simulator has decided on is still on its way.
-void AwaitInterrupts();
-
-constexpr Picos SaturatingSum(Picos a, Picos b) { return a + b < a ? kNever : a + b; }
+struct Thread;
 
 class ThreadClock {
  public:
-  // The calling thread's, or null as for ClockPage().
-  static ThreadClock* Current();
+  void Start(Thread& thread);
 
-  ThreadSlot& slot() const { return *slot_; }
-  const HostClock& host() const { return *host_; }
+  HostClock& host() const { return *host_; }
   const CallCosts& costs() const { return host_->costs; }
 
   // The time, at no cost.
   Picos Now();
   // The time, for the program. It is never less than an earlier reading on the host.
   Picos Read();
-  // Charges for work that other threads need not see at once.
-  void Spend(Picos cost);
-  // Charges for work that others see, and returns when the simulator has reached its end.
-  void SpendAndSync(Picos cost);
-  // The thread polled for a completion or for input, and found nothing.
-  void PollEmpty();
-  // It is in a loop that only a write to memory can end. `again` is for the same loop as before.
-  void Spin(bool again);
+  // What the thread has spent, for the program.
+  Picos ReadProcessorTime();
 
-  // Parking with a lock held could block the very thread that is being waited for, so the wait is
-  // deferred until the last lock is released.
-  void NoteLocked() { ++locks_; }
-  void NoteUnlocked();
+  // Charges for work that the device need not see at once.
+  void Spend(Picos cost);
+  // These two go around a post that rings a doorbell.
+  void BeforePost(Picos cost);
+  void AfterPost();
+  // Returns when the simulator has reached the thread's time.
+  void Sync();
+  // Before each system call. The simulator will act on the call at the thread's time.
+  void EnterCall();
+  void NoteEffects(uint8_t effects);
+
+  // The thread polled for a completion, and found nothing.
+  void PollEmpty();
+  // The same for a system call. Other threads get a turn at once.
+  void Yield();
+  // The thread has passed a spin's branch. `digest` is that of its registers.
+  void PassSpin(const SpinSite& site, bool goes_on, uint64_t digest);
+  // A trace has shown that its loop of polls changes nothing.
+  void NotePurePolls() { polls_are_pure_ = true; }
+  // Tracing is slow, so each time that a trace of readings goes on puts the next one off.
+  void NoteTraced(bool found) { vain_traces_ = found ? 0 : vain_traces_ + 1; }
+  // It has computed for too long, so time passes.
+  void Preempt();
+  WakeReason Block(const Wait& wait);
+  // A wait has ended because of input that came at that time.
+  void CatchUp(Picos time);
+
+  // A call at which the seed may delay the thread.
+  void DelayPoint();
+  void PassLock();
+
+  // What the thread is to record from its next instruction on, if anything.
+  TraceKind TakeWantedTrace() {
+    const TraceKind kind = wanted_trace_;
+    wanted_trace_ = TraceKind::kNone;
+    return kind;
+  }
 
  private:
-  void Register();
   void Enter();
   void Progress();
-  Picos idle_for() const { return time_ + poll_debt_ - idle_since_; }
-  Picos ScaledCost(Picos cost, Picos steps_at_cost) const;
-  void AwaitWakeup(Picos span);
-  void NoticeWakeup(uint64_t wakeups_before);
-  void Park(Picos latest);
+  void Charge(Picos cost);
+  Picos idle_for() const { return slot_->time + poll_debt_ - idle_since_; }
+  Picos StepCost(Picos cost, Picos steps_at_cost) const;
+  void Park();
+  void AwaitWrite(Picos span, Picos latency, bool idle = false);
+  WakeReason Ask(const Wait& wait);
 
-  pid_t process_;
+  Thread* thread_;
   ThreadSlot* slot_;
   HostClock* host_;
 
-  Picos time_;
-  // The cost of empty polls so far. It is not charged if a wakeup comes sooner.
+  // The cost of empty polls so far. It is not charged if a write comes sooner.
   Picos poll_debt_;
-  // How long after the wakeup the thread resumed. It is deducted from the next successful poll.
-  Picos woken_late_by_;
-  // When it last made progress, or its host had a wakeup.
+  // How long after a write the thread resumed. It is deducted from the next successful poll.
+  Picos prepaid_;
+  // When it last made progress, or a device did.
   Picos idle_since_;
-  uint64_t wakeups_;
+  uint64_t device_events_;
+  Picos processor_time_;
+
+  // Each counts in a row, with no progress between.
   uint32_t empty_polls_;
-  bool shares_clock_;
-  bool progressed_;
-  Picos deferred_wait_;
+  uint32_t readings_;
   uint32_t locks_;
+  // Since a wait last took time.
+  uint32_t free_calls_;
+
+  bool polls_are_pure_;
+  bool polls_traced_;
+  uint32_t vain_traces_;
+  TraceKind wanted_trace_;
+
+  struct {
+    uint64_t site;
+    uint64_t digest;
+    uint32_t passes;
+    // Each of a device's writes may take a lap to handle.
+    uint64_t laps_owed;
+  } spin_;
 };
 
 }  // namespace weft::preload

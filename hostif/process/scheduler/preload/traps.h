@@ -1,25 +1,24 @@
-// The two signals that the virtual clock takes for itself: SIGSEGV, for a read of the TSC and for
-// the simulator's interrupts, and SIGTRAP, for stepping through a loop.
+// The signals by which Linux hands the preload a thread: at a system call, at a read of the TSC, at
+// the branch of a spin, and after each instruction of a trace.
 #pragma once
 
-#include <csignal>
+#include <ucontext.h>
+
+#include "hostif/process/scheduler/preload/thread.h"
 
 namespace weft::preload {
 
-void SetTraps();
-bool TrapsAreSet();
-void TrapTsc(bool trap);
+// Programs can neither block these nor replace their handlers, though they seem to.
+inline constexpr SignalSet kReservedSignals = Only(SIGSYS) | Only(SIGSEGV) | Only(SIGTRAP);
+// The flag of an action that has a restorer.
+inline constexpr uint64_t kHasRestorer = 0x0400'0000;
 
-// A program's set of signals, less those two, which must never be blocked.
-class BlockableSignals {
- public:
-  explicit BlockableSignals(const sigset_t* given);
+// Where every handler returns to.
+extern "C" [[gnu::visibility("hidden")]] void ReturnFromSignal() __asm__("__restore_rt");
 
-  const sigset_t* get() const { return given_ ? &set_ : nullptr; }
+void SetTraps(Thread& thread);
 
- private:
-  bool given_;
-  sigset_t set_;
-};
+// In call.cc.
+void OnSystemCall(Thread& thread, ucontext_t& context);
 
 }  // namespace weft::preload

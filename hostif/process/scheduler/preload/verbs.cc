@@ -2,19 +2,11 @@
 // put wrappers into those tables.
 #include <infiniband/verbs.h>
 
-#include <array>
-
 #include "hostif/process/preload/wrappers.h"
-#include "hostif/process/scheduler/preload/thread_clock.h"
+#include "hostif/process/scheduler/preload/spin.h"
 
 namespace weft::preload {
 namespace {
-
-ThreadClock& OnDataPath() {
-  ThreadClock& thread = *ThreadClock::Current();
-  thread.slot().on_data_path.store(true, std::memory_order_relaxed);
-  return thread;
-}
 
 template <typename Request>
 Picos Count(const Request* list) {
@@ -26,34 +18,42 @@ Picos Count(const Request* list) {
 // The requests after the first ring no doorbell, and so cost what a receive does.
 int PostSend(decltype(ibv_context_ops::post_send) post, ibv_qp* qp, ibv_send_wr* list,
              ibv_send_wr** refused) {
-  ThreadClock& thread = OnDataPath();
-  const Picos further = list != nullptr ? Count(list->next) : 0;
-  thread.SpendAndSync(thread.costs().post_send + further * thread.costs().post_receive);
-  return post(qp, list, refused);
+  Thread* thread = Scheduled();
+  if (thread == nullptr) return post(qp, list, refused);
+  const CallCosts& costs = thread->clock.costs();
+  thread->clock.BeforePost(costs.post_send +
+                           (list != nullptr ? Count(list->next) : 0) * costs.post_receive);
+  const int error = post(qp, list, refused);
+  thread->clock.AfterPost();
+  return error;
 }
 
 // Here and not at the end, since the provider holds a lock in between.
 void StartRequests(void (*start)(ibv_qp_ex*), ibv_qp_ex* qp) {
-  ThreadClock& thread = OnDataPath();
-  thread.SpendAndSync(thread.costs().post_send);
+  if (Thread* thread = Scheduled()) thread->clock.BeforePost(thread->clock.costs().post_send);
   start(qp);
+}
+
+int CompleteRequests(int (*complete)(ibv_qp_ex*), ibv_qp_ex* qp) {
+  const int error = complete(qp);
+  if (Thread* thread = Scheduled()) thread->clock.AfterPost();
+  return error;
 }
 
 template <typename Queue>
 int PostReceive(int (*post)(Queue*, ibv_recv_wr*, ibv_recv_wr**), Queue* queue, ibv_recv_wr* list,
                 ibv_recv_wr** refused) {
-  ThreadClock& thread = OnDataPath();
-  thread.Spend(Count(list) * thread.costs().post_receive);
+  if (Thread* thread = Scheduled())
+    thread->clock.Spend(Count(list) * thread->clock.costs().post_receive);
   return post(queue, list, refused);
 }
 
 void ChargePoll(int found) {
-  ThreadClock& thread = OnDataPath();
-  if (found > 0) {
-    thread.Spend(found * thread.costs().poll);
-  } else {
-    thread.PollEmpty();
-  }
+  Thread* thread = Scheduled();
+  if (thread == nullptr) return;
+  if (found > 0) return thread->clock.Spend(found * thread->clock.costs().poll);
+  thread->clock.PollEmpty();
+  BeginWantedTrace(*thread);
 }
 
 int Poll(decltype(ibv_context_ops::poll_cq) poll, ibv_cq* cq, int room, ibv_wc* completions) {
@@ -74,17 +74,27 @@ int NextPoll(decltype(ibv_cq_ex::next_poll) next, ibv_cq_ex* cq) {
   return error;
 }
 
+// This rings a doorbell too.
+int RequestEvent(decltype(ibv_context_ops::req_notify_cq) arm, ibv_cq* cq, int solicited_only) {
+  Thread* thread = Scheduled();
+  if (thread != nullptr) thread->clock.BeforePost(0);
+  const int error = arm(cq, solicited_only);
+  if (thread != nullptr) thread->clock.AfterPost();
+  return error;
+}
+
 // The card's timer shows the simulator's time, so that must be the thread's.
 int ReadCardTimer(decltype(verbs_context::query_rt_values) query, ibv_context* context,
                   ibv_values_ex* values) {
-  ThreadClock& thread = *ThreadClock::Current();
-  thread.Read();
-  thread.SpendAndSync(0);
+  if (Thread* thread = Scheduled()) {
+    thread->clock.Read();
+    thread->clock.Sync();
+  }
   return query(context, values);
 }
 
 ibv_cq_ex* WrapCq(ibv_cq_ex* cq) {
-  if (cq == nullptr || ClockPage() == nullptr) return cq;
+  if (cq == nullptr || clock_page == nullptr) return cq;
   Wrap<StartPoll>(cq->start_poll);
   Wrap<NextPoll>(cq->next_poll);
   return cq;
@@ -100,20 +110,22 @@ ibv_cq_ex* CreateCq(decltype(verbs_context::create_cq_ex) create, ibv_context* c
 WEFT_HOOK(void, verbs_set_ops, (verbs_context * whole, const void* operations)) {
   NewOperations table(whole);
   WEFT_REAL_VERB(verbs_set_ops)(whole, operations);
-  if (ClockPage() == nullptr) return;
-  NoteVerbs();
+  if (clock_page == nullptr) return;
   verbs_context& context = table.context();
   table.Wrap<PostSend>(context.context.ops.post_send);
   table.Wrap<PostReceive<ibv_qp>>(context.context.ops.post_recv);
   table.Wrap<PostReceive<ibv_srq>>(context.context.ops.post_srq_recv);
   table.Wrap<Poll>(context.context.ops.poll_cq);
+  table.Wrap<RequestEvent>(context.context.ops.req_notify_cq);
   table.Wrap<CreateCq>(context.create_cq_ex);
   table.Wrap<ReadCardTimer>(context.query_rt_values);
 }
 
 WEFT_HOOK(ibv_qp_ex*, ibv_qp_to_qp_ex, (ibv_qp * plain)) {
   ibv_qp_ex* qp = WEFT_REAL_VERB(ibv_qp_to_qp_ex)(plain);
-  if (qp != nullptr && ClockPage() != nullptr) Wrap<StartRequests>(qp->wr_start);
+  if (qp == nullptr || clock_page == nullptr) return qp;
+  Wrap<StartRequests>(qp->wr_start);
+  Wrap<CompleteRequests>(qp->wr_complete);
   return qp;
 }
 
