@@ -251,6 +251,7 @@ void Host::WriteOwnFiles() {
   tree_.AddText(kPreloadList, preloads.str());
   if (shared_.thread_scheduler != nullptr) {
     tree_.AddSupplied(protocol::kClockPagePath, shared_.thread_scheduler->page_path());
+    tree_.AddSupplied(scheduler::kFabricLink, shared_.thread_scheduler->fabric_directory());
   }
 
   const auto profile = std::make_unique<protocol::Profile>();

@@ -17,6 +17,8 @@ constexpr nanoseconds kSlice = 5us;
 // How often the outside is looked at, and how long a thread that takes no turns waits for that.
 constexpr nanoseconds kLookPeriod = 1ms;
 constexpr nanoseconds kUnscheduledLookPeriod = 50us;
+constexpr nanoseconds kFullLookPeriod = 100ms;
+constexpr nanoseconds kLongJump = 10s;
 // A longer sleep is taken to mean for ever. And a run that hangs with a timer going must not reach
 // the end of time before its timeout.
 constexpr nanoseconds kLongestJump = 24h;
@@ -54,10 +56,17 @@ void VirtualClock::Advance() {
   const std::optional<Time> event = simulation_.NextEvent();
   const std::optional<Time> look = scheduler_.NextIdleLook();
   const std::optional<Time> next = event && look ? std::min(event, look) : event ? event : look;
-  if (wall >= next_look_) {
+  // Or a signal that has come would be seen only after the jump.
+  const bool long_jump = next && Wall(*next - start) > kLongJump && last_full_look_ != start;
+  if (wall >= next_look_ || long_jump) {
+    const bool fully = long_jump || wall >= next_full_look_;
+    if (fully) {
+      next_full_look_ = wall + kFullLookPeriod;
+      last_full_look_ = start;
+    }
     next_look_ = wall + (scheduler_.has_unscheduled() ? kUnscheduledLookPeriod : kLookPeriod);
     const Time wall_time = start + Simulated(credit_);
-    scheduler_.LookOutside(std::min(wall_time, next.value_or(wall_time)));
+    scheduler_.LookOutside(std::min(wall_time, next.value_or(wall_time)), fully);
     loop_.RunReady();
   } else if (next && MayJump(*next - start, event.has_value())) {
     const Time end = *next + Simulated(kSlice);

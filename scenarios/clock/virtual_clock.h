@@ -35,6 +35,8 @@ class VirtualClock : public Clock {
   bool open_;
   os::Alarm alarm_;
   WallClock::time_point next_look_;
+  WallClock::time_point next_full_look_;
+  std::optional<Time> last_full_look_;
   // How much simulated time may pass without waiting, and when that was computed.
   std::chrono::nanoseconds credit_{};
   WallClock::time_point credited_ = WallClock::now();

@@ -170,7 +170,7 @@ int Explorer::Run() {
 // The scenario's own seed comes first, unless the clean run has had it.
 void Explorer::TrySchedules() {
   std::vector<Trial> wanted;
-  for (uint64_t i = 0; i < exploration_.runs; ++i)
+  for (uint64_t i = 0; i < exploration_.seeds; ++i)
     wanted.push_back(
         {.schedule = Schedule{exploration_.seed + i + (exploration_.virtual_clock ? 1 : 0)}});
   Try("seeds", wanted, *result_.mutable_schedules());
@@ -304,13 +304,12 @@ std::optional<Faults> Explorer::RunWithoutFaults() {
 void Explorer::Try(std::string_view stage, const std::vector<Trial>& wanted, Runs& runs) {
   std::vector<Trial> share;
   for (size_t i = ranks_.rank(); i < wanted.size(); i += ranks_.size()) share.push_back(wanted[i]);
-  // One race is enough, and seeds leave half of the time to the faults.
+  // One race is enough.
   const bool seeds = &runs == &result_.schedules();
-  const int parts = seeds && exploration_.actions.size() != 1 ? 2 : 1;
+  const auto time = seeds ? exploration_.time_for_seeds : exploration_.time;
   std::vector<Trial> trials = trials_.Run(share, [&](size_t done, bool any_bad) {
     ShowProgress(stage, done, share.size());
-    return !(seeds && any_bad) &&
-           (!exploration_.time || Clock::now() - start_ < *exploration_.time / parts);
+    return !(seeds && any_bad) && (!time || Clock::now() - start_ < *time);
   });
 
   std::vector<Trial> suspects;
@@ -353,12 +352,16 @@ void Explorer::Describe(const Trial& trial, size_t number, Result::Run& run) {
                  std::all_of(listed.end() - static_cast<ptrdiff_t>(trial.faults.size()),
                              listed.end(), [](const auto& fault) { return fault.fired() != 0; }));
   for (const schema::Report::Finding& finding : trial.report.findings()) {
-    if (finding.kind() == process::kInjectedDelay.name) {
-      run.add_delays(DescribeDelay(finding));
-    } else if (finding.kind() != faults::kInjectedFault.name &&
-               finding.kind() != faults::kFaultNeverFired.name &&
-               std::ranges::count(run.findings(), finding.kind()) == 0)
+    if (finding.kind() != faults::kInjectedFault.name &&
+        finding.kind() != faults::kFaultNeverFired.name &&
+        std::ranges::count(run.findings(), finding.kind()) == 0)
       run.add_findings(finding.kind());
+  }
+  for (const schema::Report::Finding& remark : trial.report.remarks()) {
+    if (remark.kind() == process::kInjectedDelay.name) run.add_delays(DescribeDelay(remark));
+    if (remark.kind() == process::kNotReproducible.name &&
+        std::ranges::count(run.findings(), remark.kind()) == 0)
+      run.add_findings(remark.kind());
   }
   if (!trial.bad()) return;
   const std::string stem = fmt::format("{}-{}", run.verdict(), number);

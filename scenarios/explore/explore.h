@@ -38,7 +38,10 @@ struct Exploration {
   // So are the faults, each set with a seed of its own.
   bool virtual_clock = false;
 
-  // Seeds to try, and as many sets of faults. Runs that confirm and shrink come on top.
+  // How many seeds to try, and for how long at most.
+  uint32_t seeds = 300;
+  std::optional<std::chrono::nanoseconds> time_for_seeds = std::chrono::seconds(30);
+  // Sets of faults to try. Runs that confirm and shrink come on top.
   uint32_t runs = 100;
   // None is started after this.
   std::optional<std::chrono::nanoseconds> time;

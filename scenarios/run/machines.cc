@@ -228,13 +228,14 @@ std::string_view Machines::KindOf(uint32_t host) const {
 std::unique_ptr<os::Program> Machines::Run(uint32_t host, os::Command command,
                                            os::ProgramEvents events) {
   used_ = machines_.at(host).used = true;
-  os::SetVariable(command.environment, control::kFabricVariable,
-                  resources_.registration.value().directory());
+  const std::string fabric = thread_scheduler() != nullptr
+                                 ? process::scheduler::kFabricLink
+                                 : resources_.registration.value().directory();
+  os::SetVariable(command.environment, control::kFabricVariable, fabric);
   os::SetVariable(command.environment, control::kHostVariable, world_.name(host));
   // In a guest, whoever started Weft is root.
   if (plan_.machines == MachineKind::kGuests) AddToPath(command.environment, "/usr/sbin:/sbin");
-  if (process_hosts_ != nullptr)
-    AddToPath(command.environment, resources_.registration->directory());
+  if (process_hosts_ != nullptr) AddToPath(command.environment, fabric);
   // The library's scenarios run it by name.
   if (const auto program = os::FindRuntimeFile("scenarios/library/mistakes/weft-mistake");
       program.ok())

@@ -92,6 +92,7 @@ std::optional<Outcome> Session::Run() {
 std::optional<process::scheduler::Options> Session::SchedulerOptions() {
   if (!options_.virtual_clock) return std::nullopt;
   return process::scheduler::Options{
+      .fabric_directory = resources_.registration ? resources_.registration->directory() : "",
       .delays = plan_.delays,
       .event_log = options_.events ? PathOf(kEventLogFile) : "",
       .debugging = options_.debugging,

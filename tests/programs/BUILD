@@ -91,6 +91,21 @@ cc_binary(
 )
 
 cc_binary(
+    name = "races",
+    testonly = True,
+    srcs = ["races.cc"],
+    copts = ["-g"],
+    deps = [":rig"],
+)
+
+cc_binary(
+    name = "threads",
+    testonly = True,
+    srcs = ["threads.cc"],
+    deps = [":rig"],
+)
+
+cc_binary(
     name = "churn",
     testonly = True,
     srcs = ["churn.cc"],

@@ -192,7 +192,8 @@ void AddRunOptions(CLI::App& app, Invocation& call) {
 void AddExploreOptions(CLI::App& app, Invocation& call) {
   app.add_option(
          "--budget", call.budget,
-         "How many sets of faults to try, or for how long: 5min. Default: 100, or all of a probe")
+         "How many seeds and sets of faults to try, or for how long: 5min. Default: 300 seeds "
+         "within 30s, and 100 sets or all of a probe")
       ->type_name("N|TIME");
   app.add_flag("--probe", call.probe,
                "Fails each command that a guest's driver gives as it loads. This is what --vm does "

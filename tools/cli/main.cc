@@ -304,6 +304,10 @@ int Explore(const Invocation& call, const scenarios::Request& request, const sce
     }
     exploration.runs = runs.value_or(Exploration::kMaxRuns);
     if (!runs) exploration.time = std::chrono::nanoseconds(time->value() / 1000);
+    exploration.seeds = exploration.runs;
+    exploration.time_for_seeds = exploration.time;
+    // The faults get the other half.
+    if (exploration.time && kinds->size() != 1) *exploration.time_for_seeds /= 2;
   }
   const auto ranks = scenarios::JoinLaunchedRanks();
   if (!ranks.ok()) return Fail(kStatusWeftFailed, ranks.error());

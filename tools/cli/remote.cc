@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "hostif/os/spawn.h"
+#include "hostif/process/scheduler/options.h"
 #include "scenarios/control/protocol.h"
 #include "scenarios/control/registry.h"
 #include "scenarios/control/signals.h"
@@ -83,8 +84,9 @@ int RunOnTerminal(const Invocation& call, const control::Connection& channel) {
 
 int CallFabric(const Invocation& call) {
   const char* inherited = getenv(control::kFabricVariable);
-  const auto channel = control::ConnectToFabric(
-      call.fabric.empty() && inherited != nullptr ? inherited : call.fabric);
+  std::string fabric = call.fabric.empty() && inherited != nullptr ? inherited : call.fabric;
+  if (fabric == process::scheduler::kFabricLink) fabric = std::filesystem::read_symlink(fabric);
+  const auto channel = control::ConnectToFabric(fabric);
   if (!channel.ok()) return Fail(scenarios::kStatusWrongCall, channel.error());
 
   if (call.verb != Invocation::Verb::kOn) {

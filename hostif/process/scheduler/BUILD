@@ -13,12 +13,19 @@ cc_library(
 cc_library(
     name = "options",
     hdrs = ["options.h"],
+    visibility = ["//:host_users"],
 )
 
 cc_library(
     name = "loops",
-    srcs = ["loops.cc"],
-    hdrs = ["loops.h"],
+    srcs = [
+        "counters.cc",
+        "loops.cc",
+    ],
+    hdrs = [
+        "counters.h",
+        "loops.h",
+    ],
     deps = [":shared_clock_page"],
 )
 
@@ -34,6 +41,7 @@ cc_library(
         "scheduler.cc",
         "threads.cc",
         "timers.cc",
+        "traces.cc",
         "turn.cc",
         "unrepeatable.cc",
         "unrepeatable.h",

@@ -6,38 +6,49 @@
 namespace weft::process::scheduler {
 namespace {
 
-// A run's longest delay is from 1 us to 131 ms, and one step in 2 to 32 has one.
-constexpr uint64_t kLengthDoublings = 18;
-constexpr uint64_t kGapDoublings = 5;
-// Long ones are rarer, or the hundreds of calls with which a program starts would outlast its
-// peer's timeouts.
-constexpr Picos kMostPerStep = kMillisecond;
-// Within a run, they vary by so many doublings.
-constexpr uint64_t kSpread = 4;
+// Half of the seeds have delays of up to 16, 32 or 64 ms, which outlast a program's naps. For the
+// others, that is from 4 us to 8 ms.
+constexpr Picos kLeastLongest = 4 * kMicrosecond;
+constexpr uint64_t kShortDoublings = 12;
+constexpr uint64_t kLongDoublings = 3;
+// At first, one step in 4 to 32 has one.
+constexpr uint32_t kLeastGap = 4;
+constexpr uint64_t kGapDoublings = 4;
+// Each time that a stream has drawn this much, its gaps double. So a program loses about a second
+// at most, and its peers' timeouts hold.
+constexpr Picos kGapDoublesAfter = 150 * kMillisecond;
+constexpr uint64_t kMaxGapDoublings = 24;
 
 }  // namespace
 
 Delays::Delays(uint64_t seed, std::optional<std::set<uint32_t>> only) : only_(std::move(only)) {
   if (seed == 1 || (only_ && only_->empty())) return;
   Random random(seed, "delays");
-  longest_ = kMicrosecond << random.Below(kLengthDoublings);
-  mean_gap_ = std::max(uint64_t{2} << random.Below(kGapDoublings), longest_ / kMostPerStep);
+  longest_ = kLeastLongest << (random.Chance(0.5) ? random.Below(kShortDoublings)
+                                                  : kShortDoublings + random.Below(kLongDoublings));
+  first_gap_ = kLeastGap << random.Below(kGapDoublings);
 }
 
-uint32_t Delays::DrawGap(Random& stream) const {
-  return mean_gap_ != 0 ? 1 + stream.Below(2 * mean_gap_ - 1) : 0;
+// If all were slow, they would keep their order.
+uint32_t Delays::DrawFirstGap(DelayStream& stream) const {
+  return stream.random.Chance(0.5) ? DrawGap(stream) : 0;
 }
 
-std::optional<Delay> Delays::Draw(Random& stream) const {
-  const auto id = static_cast<uint32_t>(stream.Next());
-  const Picos most = longest_ >> stream.Below(kSpread);
-  const Picos span = (1 + stream.Below(most / kNanosecond)) * kNanosecond;
+uint32_t Delays::DrawGap(DelayStream& stream) const {
+  const uint32_t mean = first_gap_ << std::min(stream.drawn / kGapDoublesAfter, kMaxGapDoublings);
+  return mean != 0 ? 1 + stream.random.Below(2 * mean - 1) : 0;
+}
+
+std::optional<Delay> Delays::Draw(DelayStream& stream) const {
+  const auto id = static_cast<uint32_t>(stream.random.Next());
+  const Picos span = (1 + stream.random.Below(longest_ / kNanosecond)) * kNanosecond;
+  stream.drawn += span;
   if (longest_ == 0 || (only_ && !only_->contains(id))) return std::nullopt;
   return Delay{id, span};
 }
 
-std::optional<Delay> Delays::DrawPerhaps(Random& stream) const {
-  return stream.Chance(0.5) ? Draw(stream) : std::nullopt;
+std::optional<Delay> Delays::DrawPerhaps(DelayStream& stream) const {
+  return stream.random.Chance(0.5) ? Draw(stream) : std::nullopt;
 }
 
 }  // namespace weft::process::scheduler

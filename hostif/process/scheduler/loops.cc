@@ -41,6 +41,12 @@ std::optional<Loop> FindLoop(Trace trace) {
   return lap && lap->size() > 1 ? std::optional(Loop{*lap, /*counts=*/true}) : std::nullopt;
 }
 
+bool Fills(const Loop& loop, Trace trace) {
+  return std::ranges::equal(trace.subspan(loop.lap.size()),
+                            trace.first(trace.size() - loop.lap.size()), {}, &Step::instruction,
+                            &Step::instruction);
+}
+
 bool Recurs(Trace trace) {
   return std::ranges::count_if(trace,
                                [&](const Step& step) { return IsSame(step, trace.back()); }) > 1;

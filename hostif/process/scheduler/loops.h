@@ -21,6 +21,8 @@ struct Loop {
 };
 
 std::optional<Loop> FindLoop(Trace trace);
+// Whether the trace has done nothing else.
+bool Fills(const Loop& loop, Trace trace);
 // Whether the last step has come before, so that a longer trace may well show a loop.
 bool Recurs(Trace trace);
 

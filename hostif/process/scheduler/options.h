@@ -18,7 +18,11 @@ struct Debugging {
   std::set<std::string> findings;
 };
 
+// A link to the fabric's directory. Programs get this name, since the real one differs in each run.
+inline constexpr char kFabricLink[] = "/dev/.weft/fabric";
+
 struct Options {
+  std::string fabric_directory;
   // If set, only these of the seed's delays apply.
   std::optional<std::set<uint32_t>> delays;
   // The path of the event log, if any.

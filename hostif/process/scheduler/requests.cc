@@ -64,7 +64,7 @@ int64_t Scheduler::Answer(Thread& thread, Request request) {
     case Request::kTraced:
       return static_cast<int64_t>(JudgeTrace(thread, static_cast<TraceKind>(first), second));
     case Request::kDelay:
-      thread.slot.calls_until_delay = delays_.DrawGap(thread.delays);
+      thread.slot.steps_until_delay = delays_.DrawGap(thread.delays);
       return static_cast<int64_t>(
           ApplyDelay(hosts_[thread.host()], delays_.Draw(thread.delays), "a thread", &thread));
     case Request::kUnrepeatable:
@@ -128,6 +128,7 @@ void Scheduler::Serve(const std::shared_ptr<Command>& command, std::unique_ptr<S
   events_.Add(hosts_[thread->host()].hooks.name, "thread {} is in system call {}", thread->id,
               thread->slot.call_number);
   thread->call = request.id;
+  thread->slot.effects |= kUsedFiles;
   syscall->DeliverBy([this, request](std::function<void()> send) {
     Thread* caller = threads_.FindThread(request.thread);
     if (caller == nullptr || caller->call != request.id) return send();
@@ -139,7 +140,7 @@ void Scheduler::Serve(const std::shared_ptr<Command>& command, std::unique_ptr<S
   // A crash is answered at once, while the thread is being traced.
   if (request.call == Call::kCrashing && !thread->answer) return;
   if (thread->answer) return Release(*thread);
-  thread->slot.effects |= kProgress | kUsedFiles;
+  thread->slot.effects |= kProgress;
   thread->wait = {};
   EndTurn(*thread, State::kInCall);
 }

@@ -53,7 +53,6 @@ Scheduler::Scheduler(Simulation& simulation, RemoteMemory& memory, Stacks& stack
   page_.pipe_device = IdOf(os::Pipe::Open().read_end.get()).device;
   page_.digests_output = events_.active();
   page_.debugged = options_.debugging.has_value();
-  if (const char* looks = getenv("LOOKS")) page_.looks_before_sleep = atoi(looks);
   if (options_.debugging)
     debugger_ =
         std::make_unique<Debugger>(simulation.findings(), *options_.debugging, options_.say);
@@ -67,21 +66,22 @@ void Scheduler::AddHost(HostHooks hooks) {
   clock.costs = {costs.post_send.value(), costs.post_receive.value(), costs.poll.value(),
                  costs.notice_write.value(), costs.read_clock.value()};
   clock.processors = hooks.processors;
-  const Random delays = simulation_.RandomStream(hooks.name + "/delays");
-  Host& host = hosts_.emplace_back(std::move(hooks), clock, delays);
+  const DelayStream doorbells{simulation_.RandomStream(hooks.name + "/late doorbells")};
+  const DelayStream writes{simulation_.RandomStream(hooks.name + "/late writes")};
+  Host& host = hosts_.emplace_back(std::move(hooks), clock, doorbells, writes);
   host.sweep.emplace(simulation_, [&host] { host.hooks.poll_doorbells(/*thoroughly=*/true); });
   host.late_doorbells.emplace(simulation_,
                               [this, &host] { PollDoorbells(host, /*one_post=*/false); });
 
-  host.doorbells_until_delay = delays_.DrawGap(host.delays);
-  host.writes_until_delay = delays_.DrawGap(host.delays);
+  host.doorbells_until_delay = delays_.DrawFirstGap(host.doorbell_delays);
+  host.writes_until_delay = delays_.DrawFirstGap(host.write_delays);
   if (host.writes_until_delay != 0) {
     host.hooks.memory->DelayWrites(simulation_, [this, &host](size_t lines) {
-      if (--host.writes_until_delay != 0) return WriteDelay{};
-      host.writes_until_delay = delays_.DrawGap(host.delays);
-      const size_t landed = host.delays.Below(lines);
+      if (!TakeSteps(host.writes_until_delay, kDataPathSteps)) return WriteDelay{};
+      host.writes_until_delay = delays_.DrawGap(host.write_delays);
+      const size_t landed = host.write_delays.random.Below(lines);
       const Picos span =
-          ApplyDelay(host, delays_.Draw(host.delays),
+          ApplyDelay(host, delays_.Draw(host.write_delays),
                      landed == 0 ? "a device's write" : "the end of a device's write");
       return WriteDelay{landed, Picoseconds(span)};
     });
@@ -121,7 +121,7 @@ Thread* Scheduler::AddThread(Process& process) {
     return nullptr;
   }
   hosts_[thread->host()].threads.push_back(thread);
-  thread->slot.calls_until_delay = delays_.DrawGap(thread->delays);
+  thread->slot.steps_until_delay = delays_.DrawFirstGap(thread->delays);
   thread->deadline.emplace(simulation_, [this, thread] {
     if (thread->state == State::kWaiting) MakeReady(*thread);
   });
@@ -240,7 +240,7 @@ void Scheduler::EndTurn(Thread& thread, State state) {
   } else {
     ApplyEffects(thread);
   }
-  PollFiles(thread.host(), effects);
+  PollFiles(thread.host(), effects, &thread);
 }
 
 // It may have rung a doorbell, or set a flag on which another thread spins.
@@ -252,10 +252,11 @@ void Scheduler::ApplyEffects(Thread& thread) {
     host.clock.written_at = now();
     WakeAll(host, kMemory, &thread);
   }
-  if (host.doorbells_until_delay != 0 && (effects & kProgress) != 0 &&
-      (effects & kUsedFiles) == 0 && --host.doorbells_until_delay == 0) {
-    host.doorbells_until_delay = delays_.DrawGap(host.delays);
-    if (const Picos span = ApplyDelay(host, delays_.Draw(host.delays), "a doorbell", &thread))
+  const bool may_have_rung = (effects & kPosted) != 0 || effects == kProgress;
+  if (may_have_rung && TakeSteps(host.doorbells_until_delay, kDataPathSteps)) {
+    host.doorbells_until_delay = delays_.DrawGap(host.doorbell_delays);
+    if (const Picos span =
+            ApplyDelay(host, delays_.Draw(host.doorbell_delays), "a doorbell", &thread))
       host.late_doorbells->NoLaterThan(Picoseconds(now() + span));
   }
   if (!host.late_doorbells->armed()) PollDoorbells(host, (effects & kPosted) != 0);
@@ -271,11 +272,12 @@ void Scheduler::PollDoorbells(Host& host, bool one_post) {
   }
 }
 
-void Scheduler::PollFiles(uint32_t host, uint8_t effects) {
+// The event loop may be about to answer the thread itself, if that has used a shared file.
+void Scheduler::PollFiles(uint32_t host, uint8_t effects, const Thread* user) {
   if ((effects & (kUsedFiles | kUsedSharedFiles)) == 0) return;
   file_activity_ = true;
   hosts_[host].hooks.poll_files((effects & kClosedSockets) != 0);
-  WakeAll(hosts_[host], kHostFiles);
+  WakeAll(hosts_[host], kHostFiles, user);
   if ((effects & kUsedSharedFiles) == 0) return;
   for (const Host& each : hosts_) WakeAll(each, kSharedFiles);
 }

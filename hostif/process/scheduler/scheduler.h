@@ -52,6 +52,7 @@ class Scheduler {
   // For the hosts, which are numbered in the order in which they are added.
 
   void AddHost(HostHooks hooks);
+  const std::string& fabric_directory() const { return options_.fabric_directory; }
   const std::string& page_path() const { return page_path_; }
   std::chrono::nanoseconds TimeOfDay() const;
   // Its program waits at its first system call until it has a turn.
@@ -101,8 +102,8 @@ class Scheduler {
   bool HearsOutside() const;
   bool has_unscheduled() const { return !unscheduled_commands_.empty(); }
   // Lets threads look for input from outside. This changes nothing unless they find some, for which
-  // it is then `wall_time`. No thread may be ready.
-  void LookOutside(const Time& wall_time);
+  // it is then `wall_time`. No thread may be ready. Only a full look finds signals.
+  void LookOutside(const Time& wall_time, bool fully);
 
   // For the run.
 
@@ -117,7 +118,8 @@ class Scheduler {
   struct Host {
     HostHooks hooks;
     HostClock& clock;
-    Random delays;
+    DelayStream doorbell_delays;
+    DelayStream write_delays;
     std::vector<Thread*> threads = {};
     std::optional<Timer> sweep = {};
     std::optional<Timer> late_doorbells = {};
@@ -152,7 +154,7 @@ class Scheduler {
   void EndTurn(Thread& thread, Thread::State state);
   void ApplyEffects(Thread& thread);
   void PollDoorbells(Host& host, bool one_post);
-  void PollFiles(uint32_t host, uint8_t effects);
+  void PollFiles(uint32_t host, uint8_t effects, const Thread* user = nullptr);
   void NoteDeviceEvent(Host& host);
 
   // In waits.cc.
@@ -190,10 +192,12 @@ class Scheduler {
   void ReceiveCalls();
   bool Inspect(Thread& thread);
   void Probe(Thread& thread);
-  Verdict JudgeTrace(Thread& thread, TraceKind kind, uint64_t steps);
   void Unschedule(Thread& thread, Unrepeatable why);
   void ServeUnscheduled();
   void FreeTracerOf(const Thread& thread);
+
+  // In traces.cc.
+  Verdict JudgeTrace(Thread& thread, TraceKind kind, uint64_t steps);
 
   Simulation& simulation_;
   RemoteMemory& memory_;
@@ -221,10 +225,10 @@ class Scheduler {
   WallClock::time_point turn_began_;
   WallClock::time_point next_inspection_;
   Burst burst_;
+  uint32_t waits_without_spinning_ = 0;
 
   std::vector<std::shared_ptr<Command>> unscheduled_commands_;
   bool uses_network_ = false;
-  WallClock::time_point next_full_look_;
   // Held once a program has made a file that another run with this seed would make too.
   os::Descriptor names_lock_;
   std::unique_ptr<Debugger> debugger_;

@@ -86,7 +86,7 @@ enum class Request : uint8_t {
   kProcessEnds,   //
   kSignalled,     // (the real target as kill() has it, the signal)
   kTraced,        // (TraceKind, steps). Returns a Verdict.
-  kDelay,         // `calls_until_delay` has run out.
+  kDelay,         // `steps_until_delay` has run out.
   kUnrepeatable,  // (Unrepeatable)
   kClaimNames,    // It is about to make a file that another run with this seed would make too.
 };
@@ -198,6 +198,16 @@ constexpr uint32_t JumpBytes(const uint8_t* code) {
   return code[0] == 0x0f ? 6 : code[0] == 0xe9 ? 5 : 2;
 }
 
+// A system call is one step towards a delay. Most races lie on the data path, where a post, a poll,
+// a lock, a doorbell or a write is this many.
+inline constexpr uint32_t kDataPathSteps = 4;
+// True if they reach the delay. None will come if `left` is zero.
+constexpr bool TakeSteps(uint32_t& left, uint32_t steps) {
+  const bool reached = left != 0 && left <= steps;
+  left = left > steps ? left - steps : 0;
+  return reached;
+}
+
 enum class Phase : uint32_t { kRunning, kAsking, kAsleep };
 enum class Probe : uint8_t { kAllowed, kSending, kSent, kForbidden };
 
@@ -223,7 +233,7 @@ struct alignas(64) ThreadSlot {
   // With WakeReason::kOutside, the time that corresponds to the wall clock.
   Picos looked_at;
   // Zero for never.
-  uint32_t calls_until_delay;
+  uint32_t steps_until_delay;
   uint64_t random_seed;
   SpinSite spin;
 
@@ -275,8 +285,6 @@ struct SharedClockPage {
   uint64_t pipe_device;
   bool digests_output;
   bool debugged;
-  // How often a thread looks for an answer before it sleeps.
-  uint32_t looks_before_sleep;
 
   Picos now;
   // Nothing happens up to this time, so the running thread need not wait to reach it.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "hostif/os/descriptor.h"
+#include "hostif/process/scheduler/delays.h"
 #include "hostif/process/scheduler/shared_clock_page.h"
 #include "model/core/timer.h"
 
@@ -67,7 +68,7 @@ struct Thread {
   };
 
   Thread(Process& process, pid_t id, ThreadSlot& slot, Random delays)
-      : process(process), id(id), slot(slot), delays(delays) {}
+      : process(process), id(id), slot(slot), delays{delays} {}
 
   uint32_t host() const { return process.command->host; }
 
@@ -75,7 +76,7 @@ struct Thread {
   pid_t id;
   pid_t real = 0;
   ThreadSlot& slot;
-  Random delays;
+  DelayStream delays;
   State state = State::kNew;
   bool queued = false;
 

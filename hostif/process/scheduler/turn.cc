@@ -1,12 +1,9 @@
 // The wait for the running thread. The wall clock only says when to look at it. What is done about
 // it depends on the thread's own state, or else is reported as not reproducible.
-#include <sched.h>
-
 #include <algorithm>
 #include <bit>
 #include <utility>
 
-#include "hostif/process/scheduler/loops.h"
 #include "hostif/process/scheduler/scheduler.h"
 #include "hostif/process/syscalls/procfs.h"
 
@@ -20,14 +17,10 @@ using State = Thread::State;
 constexpr nanoseconds kInspectionPeriod = 1ms;
 // The event loop has signals and timeouts to see to after this.
 constexpr nanoseconds kLongTurn = 1s;
-// Each step of a trace is a signal, so a thread gets only this many for each inspection.
-constexpr uint64_t kStepsPerInspection = 16;
-
-// The processor time after which a thread is stopped wherever it is: if it counts while it watches
-// memory that another can write, and in any case. One that has been stopped before gets less.
-constexpr nanoseconds kLongestCount = 50ms;
-constexpr nanoseconds kLongestComputation = 5s;
-constexpr int kLaterShare = 100;
+constexpr nanoseconds kLongestSpin = 50us;
+constexpr uint32_t kWaitsAfterVainSpin = 8;
+// A thread that sleeps in Linux for so long, or runs without the preload, loses its turn.
+constexpr nanoseconds kLongestAbsence = 5s;
 
 bool IsAsking(const Thread& thread) { return thread.slot.phase != Phase::kRunning; }
 
@@ -71,12 +64,15 @@ Scheduler::Turn Scheduler::AwaitTurnsEnd() {
 }
 
 void Scheduler::AwaitRequest(uint32_t requests, WallClock::time_point until) {
-  static const int kSpins = getenv("SPINS") ? atoi(getenv("SPINS")) : 0;
-  static const bool kYield = getenv("YIELD") != nullptr;
-  for (int i = 0; i < kSpins; ++i) {
-    if (page_.requests != requests) return;
-    kYield ? void(sched_yield()) : __builtin_ia32_pause();
+  // Most turns are over sooner than a sleeping core wakes. On a crowded machine they are not.
+  if (waits_without_spinning_ == 0) {
+    for (const auto end = WallClock::now() + kLongestSpin; WallClock::now() < end;
+         __builtin_ia32_pause()) {
+      if (page_.requests != requests) return;
+    }
+    waits_without_spinning_ = kWaitsAfterVainSpin + 1;
   }
+  --waits_without_spinning_;
   const nanoseconds end = until.time_since_epoch();
   const timespec limit{end / 1s, (end % 1s).count()};
   page_.scheduler_asleep = true;
@@ -114,8 +110,8 @@ bool Scheduler::Inspect(Thread& thread) {
   if (state != 'S') burst_.asleep_since.reset();
   if (state == 'S' && !burst_.asleep_since) burst_.asleep_since = WallClock::now();
   const bool probeable = thread.slot.probe != Probe::kForbidden && thread.slot.call_number < 0;
-  if ((burst_.asleep_since && WallClock::now() - *burst_.asleep_since > kLongestComputation) ||
-      (!process.joined && burst_.processor_time > kLongestComputation)) {
+  if ((burst_.asleep_since && WallClock::now() - *burst_.asleep_since > kLongestAbsence) ||
+      (!process.joined && burst_.processor_time > kLongestAbsence)) {
     Unschedule(thread, Unrepeatable::kUnknownWait);
   } else if (state == 'R' && probeable && burst_.inspections > 1 &&
              std::has_single_bit(std::min<uint32_t>(burst_.inspections % 512, 511))) {
@@ -131,48 +127,6 @@ void Scheduler::Probe(Thread& thread) {
     return;
   tgkill(thread.process.real, thread.real, kProbeSignal);
   thread.slot.probe = Probe::kSent;
-}
-
-Verdict Scheduler::JudgeTrace(Thread& thread, TraceKind kind, uint64_t steps) {
-  const std::vector<Step> trace(page_.trace,
-                                page_.trace + std::clamp<uint64_t>(steps, 1, kMaxSteps));
-  const std::optional<Loop> loop = FindLoop(trace);
-  const auto watches = [&](bool queues_only) {
-    const std::vector<PinnedRange> pins =
-        hosts_[thread.host()].hooks.memory->PinsOf(thread.process.real);
-    return Watches(*loop, /*loaded=*/queues_only, [&](uint64_t address) {
-      return std::ranges::any_of(pins, [&](const PinnedRange& pin) {
-        return address - pin.start < pin.length && !(queues_only && pin.region);
-      });
-    });
-  };
-  if (loop && !loop->counts && kind == TraceKind::kPolls) return Verdict::kSpin;
-  // Only a trace that began at a point that repeats can find a loop that counts at such a point.
-  if (loop && kind != TraceKind::kPolls &&
-      (!loop->counts || (kind == TraceKind::kClockReads && watches(/*queues_only=*/true)))) {
-    if (const std::optional<SpinSite> site = ChooseSite(*loop)) {
-      thread.slot.spin = *site;
-      events_.Add(hosts_[thread.host()].hooks.name, "thread {} spins at {:#x}", thread.id,
-                  site->address);
-      return Verdict::kSpin;
-    }
-  }
-  if (kind != TraceKind::kProbe) return steps < kMaxSteps ? Verdict::kTraceMore : Verdict::kRun;
-  // The probe was meant for an earlier burst.
-  if (burst_.calls != thread.slot.calls) return Verdict::kRun;
-  if (steps < kMaxSteps &&
-      (Recurs(trace) || (!loop && steps < burst_.inspections * kStepsPerInspection)))
-    return Verdict::kTraceMore;
-
-  const nanoseconds used = burst_.processor_time * (thread.preempted ? kLaterShare : 1);
-  const bool counted = loop && used >= kLongestCount &&
-                       (thread.process.threads.size() > 1 || watches(/*queues_only=*/false));
-  if (!counted && used < kLongestComputation) return Verdict::kRun;
-  thread.preempted = true;
-  NoteUnrepeatable(thread.host(),
-                   loop ? Unrepeatable::kCountingLoop : Unrepeatable::kLongComputation,
-                   thread.real);
-  return Verdict::kPreempt;
 }
 
 // It waits for its turn again at its next request.

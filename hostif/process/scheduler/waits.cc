@@ -9,9 +9,6 @@ namespace {
 
 using State = Thread::State;
 
-// A signal from outside the fabric is seen within this time.
-constexpr std::chrono::milliseconds kFullLookPeriod{100};
-
 // Two mappings of a file agree only in this much of an address. A waiter that is woken in error
 // looks at its word, and waits again.
 constexpr uint64_t kPageOffset = 4095;
@@ -31,22 +28,20 @@ void Scheduler::BeginWait(Thread& thread) {
                 slot.call_number >= 0 ? fmt::format(" in system call {}", slot.call_number) : "",
                 slot.output_digest);
   }
-  // Its own effects wake others first.
-  thread.wait = {};
-  EndTurn(thread, State::kWaiting);
   thread.wait = wait;
   if (!wait.again) thread.ticket = ++tickets_;
-  if (thread.process.tracer) {
-    if (!wait.repeats) MakeReady(thread);
-  } else if (wait.until == kNever || wait.idle) {
+  if (wait.until == kNever || wait.idle || thread.process.tracer) {
     thread.deadline->Cancel();
     if (wait.idle && (wait.wake_on & kMemory) != 0) idle_looks_[{wait.until, thread.id}] = &thread;
-  } else if (wait.until <= now()) {
-    thread.deadline->Cancel();
-    MakeReady(thread);
-  } else if (!thread.deadline->armed() || thread.deadline->when().value() != wait.until) {
+  } else if (wait.until > now() &&
+             (!thread.deadline->armed() || thread.deadline->when().value() != wait.until)) {
     thread.deadline->At(Picoseconds(wait.until));
   }
+  // Those whom its turn has woken go first.
+  EndTurn(thread, State::kWaiting);
+  if (thread.state == State::kWaiting &&
+      (thread.process.tracer ? !wait.repeats : wait.until <= now()))
+    MakeReady(thread);
 }
 
 void Scheduler::Wake(Thread& thread, Picos when, WakeReason reason) {
@@ -113,10 +108,7 @@ bool Scheduler::HearsOutside() const {
          });
 }
 
-void Scheduler::LookOutside(const Time& wall_time) {
-  const WallClock::time_point wall = WallClock::now();
-  const bool fully = wall >= next_full_look_;
-  if (fully) next_full_look_ = wall + kFullLookPeriod;
+void Scheduler::LookOutside(const Time& wall_time, bool fully) {
   if (has_unscheduled()) {
     page_.now = now();
     ServeUnscheduled();

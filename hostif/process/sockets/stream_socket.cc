@@ -68,9 +68,10 @@ Errno StreamSocket::StartConnecting(const SocketAddress& wanted) {
   const transport::StreamOptions options = OptionsFor(remote->address);
   if (bound_.port != 0 && TakePort() != 0) return EADDRNOTAVAIL;
   if (LeadsToMachine(*remote)) {
-    stack_.host.reaches_machine();
     Result<Descriptor> real = ConnectOnMachine(SOCK_STREAM, 0, *remote);
     if (!real.ok()) return real.error();
+    // Libraries look for local servers, such as a display. Linux refuses those at once.
+    if (!os::IsReady(real->get(), /*events=*/0)) stack_.host.reaches_machine();
     if (TakePort() != 0) return EADDRNOTAVAIL;
     stack_.Watch(real->get(), id_, /*is_own_end=*/false);
     Use(std::make_shared<MachineStream>(std::move(*real)));

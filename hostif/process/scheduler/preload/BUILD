@@ -27,6 +27,7 @@ cc_binary(
     linkshared = True,
     deps = [
         "//hostif/process:protocol",
+        "//hostif/process/scheduler:options",
         "//hostif/process/scheduler:shared_clock_page",
         "//model/core:data",
     ],

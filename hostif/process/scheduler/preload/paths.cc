@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "hostif/process/scheduler/options.h"
 #include "hostif/process/scheduler/preload/files.h"
 
 namespace weft::preload {
@@ -162,8 +163,17 @@ long ListDirectory(TrappedCall& call) {
 // No real id is longer than a virtual one.
 RealPath::RealPath(TrappedCall& call, size_t argument) {
   const auto* path = call.At<const char>(argument);
-  if (!IsMapped(path) || !StartsWith(path, "/proc/") || strlen(path) >= sizeof path_) return;
-  WithIds(path, path_, [&](pid_t id) { return call.thread.RealId(id); });
+  if (!IsMapped(path) || (path[0] != '/') || strlen(path) >= sizeof path_ / 2) return;
+  // The supervisor follows that link in all other calls.
+  if (call.number == SYS_execve && StartsWith(path, kFabricLink)) {
+    const long size = Raw(SYS_readlink, kFabricLink, path_, sizeof path_ / 2);
+    if (size <= 0) return;
+    stpcpy(path_ + size, path + strlen(kFabricLink));
+  } else if (StartsWith(path, "/proc/")) {
+    WithIds(path, path_, [&](pid_t id) { return call.thread.RealId(id); });
+  } else {
+    return;
+  }
   call[argument] = reinterpret_cast<uintptr_t>(path_);
 }
 

@@ -5,14 +5,14 @@
 
 namespace weft::preload {
 
-// While it lasts, a call's path in /proc has real ids.
+// While it lasts, a call's path in /proc has real ids, and one in the fabric's directory is real.
 class RealPath {
  public:
   RealPath(TrappedCall& call, size_t argument);
   RealPath(const RealPath&) = delete;
 
  private:
-  char path_[256];
+  char path_[1024];
 };
 
 // Returns the new end.

@@ -106,10 +106,6 @@ void Thread::Tell(Request request) {
 }
 
 [[gnu::noinline, gnu::zero_call_used_regs("all-gpr")]] void Thread::AwaitTurn() const {
-  for (uint32_t looks = clock_page->looks_before_sleep;
-       looks != 0 && slot->phase != Phase::kRunning; --looks) {
-    Raw(SYS_sched_yield);
-  }
   Phase asking = Phase::kAsking;
   slot->phase.compare_exchange_strong(asking, Phase::kAsleep);
   while (slot->phase != Phase::kRunning)

@@ -16,7 +16,7 @@ constexpr Picos kClocklessShare = 2;
 constexpr Picos kSpinningShare = 256;
 // The bounds of that, for a loop that reads a clock and for one that does not.
 constexpr Picos kMinLead = 100 * kNanosecond;
-constexpr Picos kMinWait = 2 * kMicrosecond;
+constexpr Picos kMinWait = 4 * kMicrosecond;
 constexpr Picos kMaxWait = kMillisecond;
 
 // In a long wait, polls and readings cost more, so that fewer are needed.
@@ -117,7 +117,7 @@ Picos ThreadClock::ReadProcessorTime() {
 }
 
 void ThreadClock::Spend(Picos cost) {
-  DelayPoint();
+  DelayPoint(kDataPathSteps);
   Charge(cost - std::min(cost, prepaid_));
   Progress();
   free_calls_ = spin_.laps_owed = 0;
@@ -126,7 +126,7 @@ void ThreadClock::Spend(Picos cost) {
 
 // The device must find the last doorbell before this one replaces it.
 void ThreadClock::BeforePost(Picos cost) {
-  DelayPoint();
+  DelayPoint(kDataPathSteps);
   if ((slot_->effects & kPosted) != 0) Park();
   Charge(cost);
 }
@@ -136,7 +136,7 @@ void ThreadClock::AfterPost() {
   free_calls_ = spin_.laps_owed = 0;
   slot_->posted_at = slot_->time;
   slot_->effects |= kPosted;
-  DelayPoint();
+  DelayPoint(kDataPathSteps);
 }
 
 void ThreadClock::Sync() {
@@ -147,7 +147,7 @@ void ThreadClock::Sync() {
 
 void ThreadClock::EnterCall() {
   Enter();
-  Charge(++free_calls_ > kFreeCalls ? kCallCost : 0);
+  Charge(++free_calls_ > kFreeCalls && free_calls_ % (kMaxWait / kCallCost) == 0 ? kMaxWait : 0);
   if (slot_->time > clock_page->horizon || (slot_->effects & kPosted) != 0) Park();
   slot_->called_at = slot_->time;
 }
@@ -226,17 +226,17 @@ void ThreadClock::CatchUp(Picos time) {
   Park();
 }
 
-void ThreadClock::DelayPoint() {
+void ThreadClock::DelayPoint(uint32_t steps) {
   Enter();
-  if (slot_->calls_until_delay == 0 || --slot_->calls_until_delay != 0) return;
+  if (!TakeSteps(slot_->steps_until_delay, steps)) return;
   if (const Picos delay = thread_->Ask(Request::kDelay))
     Block({.until = Now() + delay, .exact = true});
 }
 
 void ThreadClock::PassLock() {
-  if (slot_->calls_until_delay == 0 || locks_ == kLocksWithDelays) return;
+  if (slot_->steps_until_delay == 0 || locks_ == kLocksWithDelays) return;
   ++locks_;
-  DelayPoint();
+  DelayPoint(kDataPathSteps);
 }
 
 void ThreadClock::Park() { Ask({.until = slot_->time}); }

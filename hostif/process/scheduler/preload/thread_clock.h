@@ -58,7 +58,7 @@ class ThreadClock {
   void CatchUp(Picos time);
 
   // A call at which the seed may delay the thread.
-  void DelayPoint();
+  void DelayPoint(uint32_t steps = 1);
   void PassLock();
 
   // What the thread is to record from its next instruction on, if anything.
