@@ -39,6 +39,7 @@ cc_library(
         "hosts.h",
     ],
     data = [
+        "//hostif/process/scheduler:gdb_setup.py",
         "//hostif/process/sanitizer/preload:libweft-sanitizer.so",
         "//hostif/process/scheduler/preload:libweft-clock.so",
         "//hostif/process/supervisor",

@@ -86,6 +86,14 @@ ErrorOr<std::unique_ptr<Hosts>> Hosts::Create(boost::asio::io_context& io, Simul
     if (!found.ok()) return found.error();
     preload = *found;
   }
+  if (options.virtual_clock && options.virtual_clock->debugging) {
+    scheduler::Debugging& debugging = *options.virtual_clock->debugging;
+    const auto script = os::FindRuntimeFile("hostif/process/scheduler/gdb_setup.py");
+    if (!script.ok()) return script.error();
+    debugging.script = *script;
+    for (const std::string& preload : preloads)
+      debugging.preload_directories += preload.substr(0, preload.rfind('/')) + ":";
+  }
   // A program may close a pipe of events at any moment.
   signal(SIGPIPE, SIG_IGN);
   SharedHostState shared{.io = io,

@@ -90,9 +90,12 @@ std::string DescribeDelay(const schema::Report::Finding& finding) {
   std::string text = finding.where() + ' ' + finding.text();
   if (finding.stacks().empty()) return text;
   const auto& frames = finding.stacks(0).frames();
-  const auto own = std::ranges::find_if(frames, &schema::Report::Frame::has_file);
+  const auto own = std::ranges::find_if(frames, [](const schema::Report::Frame& frame) {
+    return !frame.file().empty() && !frame.file().starts_with("/usr/");
+  });
   if (own == frames.end()) return text;
-  return fmt::format("{} That was in {} ({}:{}).", text, own->function(), own->file(), own->line());
+  return fmt::format("{} That was in {} at {}:{}.", text, own->function(),
+                     std::filesystem::path(own->file()).filename().string(), own->line());
 }
 
 class Explorer {

@@ -342,12 +342,13 @@ Outcome Session::Conclude() {
 
   programs_.Stop(outcome_.signal == SIGINT ? SIGINT : SIGTERM);
   bool waited = false;
-  deadline_.Cancel();
+  cut_short ? deadline_.Set(kStopPatience, [&waited] { waited = true; }) : deadline_.Cancel();
   ProgramAlarm patience(resources_, simulation, machines_);
   patience.Set(kStopPatience, ProgramAlarm::Kind::kLimit, [&waited] { waited = true; });
   clock_->RunUntil([&, signals = resources_.signals.count()] {
     return waited || resources_.signals.count() != signals || !programs_.any_running();
   });
+  deadline_.Cancel();
   programs_.Finish(outcome_);
   findings_.Finish(outcome_.findings);
   for (const std::string& text : DescribeThreads(outcome_.threads)) resources_.console.Say(text);
@@ -416,6 +417,8 @@ void Session::AwaitSignal() {
     AwaitSignal();
     const int signal = resources_.signals.Take();
     if (signal == 0 || ended()) return;
+    const process::scheduler::Scheduler* scheduler = machines_.thread_scheduler();
+    if (signal == SIGINT && scheduler != nullptr && scheduler->debugged()) return;
     // That is how a served fabric is meant to end.
     if (options_.serving && origin_) return End(Ending::kSignal);
     outcome_.signal = signal;

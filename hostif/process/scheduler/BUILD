@@ -68,3 +68,5 @@ cc_library(
         "//model/core",
     ],
 )
+
+exports_files(["gdb_setup.py"])

@@ -37,6 +37,8 @@ Debugger::~Debugger() {
                    wanted_.program.empty() ? "" : " named " + wanted_.program));
 }
 
+bool Debugger::running() const { return gdb_ > 0 && !HasExited(gdb_); }
+
 bool Debugger::Attached() const {
   return ProcField(process_, "status", "TracerPid").value_or(0) != 0;
 }
@@ -47,18 +49,20 @@ void Debugger::Offer(const std::string& host, const std::string& program, pid_t 
     return;
   }
   process_ = process;
-  // The preload's own signals pass. A fault of the program's own comes to a function of its own.
-  gdb_ =
-      os::Spawn({.arguments = {"gdb", "--quiet", "-iex", "set sysroot /", "-iex",
-                               "handle SIGSYS SIGSEGV nostop noprint pass", "-iex",
-                               "handle SIGSTOP nopass", "-iex", "set breakpoint pending on", "-ex",
-                               "break weft_program_has_faulted", "--pid", std::to_string(process)},
-                 .environment = os::CurrentEnvironment(),
-                 .input = STDIN_FILENO,
-                 .output = STDOUT_FILENO,
-                 .error = STDERR_FILENO},
-                {.own_session = false});
-  while (gdb_ > 0 && !Attached() && !HasExited(gdb_)) std::this_thread::sleep_for(kPause);
+  const os::Command command{
+      .arguments = {"gdb", "--quiet", "-iex", "set print symbol-loading off", "-iex",
+                    "set solib-search-path " + wanted_.preload_directories, "--pid",
+                    std::to_string(process), "-x", wanted_.script},
+      .environment = os::CurrentEnvironment(),
+      .input = STDIN_FILENO,
+      .output = STDOUT_FILENO,
+      .error = STDERR_FILENO};
+  gdb_ = os::Spawn(command, {.own_session = false});
+  while (running() && !Attached()) std::this_thread::sleep_for(kPause);
+}
+
+void Debugger::AwaitRelease(pid_t process) const {
+  while (process == process_ && Attached()) std::this_thread::sleep_for(kPause);
 }
 
 // The simulator stays where it is until the user goes on.

@@ -21,6 +21,9 @@ class Debugger {
 
   // For each program, before it has run. If that is the one, this returns when gdb has it.
   void Offer(const std::string& host, const std::string& program, pid_t process);
+  bool running() const;
+  // A process that has ended is shown to its parent only when gdb has seen that.
+  void AwaitRelease(pid_t process) const;
 
  private:
   bool Attached() const;

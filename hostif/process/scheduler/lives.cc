@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "hostif/process/scheduler/debugger.h"
 #include "hostif/process/scheduler/scheduler.h"
 #include "hostif/process/syscalls/procfs.h"
 
@@ -139,6 +140,7 @@ void Scheduler::RemoveThread(Thread& thread) {
 }
 
 void Scheduler::EndProcess(Process& process) {
+  if (debugger_ != nullptr) debugger_->AwaitRelease(process.real);
   AwaitSignalToParent();
   const std::shared_ptr<Command> command = process.command;
   if (running_ != nullptr && &running_->process == &process) CatchUp(*running_);

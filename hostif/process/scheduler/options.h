@@ -16,6 +16,9 @@ struct Debugging {
   std::string program;
   // The kinds of finding at which it stops.
   std::set<std::string> findings;
+  // These are for the hosts to fill in: gdb_setup.py, and directories with colons between them.
+  std::string script = {};
+  std::string preload_directories = {};
 };
 
 // A link to the fabric's directory. Programs get this name, since the real one differs in each run.

@@ -33,7 +33,8 @@ void Scheduler::ServeRequest(Thread& thread) {
     thread.slot.phase = Phase::kRunning;
     return;
   }
-  CatchUp(thread);
+  // A trace may come at any moment, and must change nothing.
+  if (request != Request::kTraced) CatchUp(thread);
   // The answer may end the caller's own process.
   const uint32_t index = threads_.IndexOf(thread);
   const int64_t result = Answer(thread, request);
@@ -69,10 +70,8 @@ int64_t Scheduler::Answer(Thread& thread, Request request) {
           ApplyDelay(hosts_[thread.host()], delays_.Draw(thread.delays), "a thread", &thread));
     case Request::kUnrepeatable:
       NoteUnrepeatable(thread.host(), static_cast<Unrepeatable>(first), thread.real);
-      if (static_cast<Unrepeatable>(first) == Unrepeatable::kOwnIds &&
-          !std::exchange(thread.process.command->unscheduled, true)) {
-        unscheduled_commands_.push_back(thread.process.command);
-      }
+      if (static_cast<Unrepeatable>(first) == Unrepeatable::kOwnIds)
+        AdmitUnscheduled(thread.process.command);
       return 0;
     case Request::kClaimNames:
       ClaimNames(thread);
@@ -87,6 +86,7 @@ int64_t Scheduler::NewThread(Thread& parent, uint64_t flags) {
   if ((flags & CLONE_THREAD) == 0) {
     process = &threads_.AddProcess(parent.process.command);
     process->joined = true;
+    process->tracer = parent.process.tracer;
     if ((flags & CLONE_VM) != 0) process->address_space = parent.process.address_space;
   }
   Thread* child = AddThread(*process);
@@ -181,6 +181,7 @@ int64_t Scheduler::Join(const std::shared_ptr<Command>& command, const Syscall& 
   threads_.MakeFirst(thread);
   process->joined = true;
   process->address_space = threads_.NewAddressSpace();
+  if (process->tracer) process->tracer = ProcField(syscall.pid(), "status", "TracerPid") == 0;
   images_ended_.Emit(process->id, false);
   thread.slot.random_seed = Mix(thread.slot.random_seed + 1);
   thread.slot.effects |= kProgress | kUsedFiles | kUsedSharedFiles | kClosedSockets;

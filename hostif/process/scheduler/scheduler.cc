@@ -60,6 +60,8 @@ Scheduler::Scheduler(Simulation& simulation, RemoteMemory& memory, Stacks& stack
 
 Scheduler::~Scheduler() = default;
 
+bool Scheduler::debugged() const { return debugger_ != nullptr && debugger_->running(); }
+
 void Scheduler::AddHost(HostHooks hooks) {
   HostClock& clock = page_.hosts[hosts_.size()];
   const traffic::HostCosts& costs = hooks.costs;
@@ -98,15 +100,14 @@ std::chrono::nanoseconds Scheduler::TimeOfDay() const {
   return std::chrono::seconds(kRealtimeSeconds) + std::chrono::nanoseconds(now() / kNanosecond);
 }
 
-void Scheduler::Start(std::shared_ptr<Command> command) {
+void Scheduler::Start(const std::shared_ptr<Command>& command) {
   threads_.Alias(command->supervisor);
   Process& process = threads_.AddProcess(command);
   process.leads = true;
   Thread* thread = AddThread(process);
   if (thread == nullptr) {
     threads_.Remove(process);
-    command->unscheduled = true;
-    return unscheduled_commands_.push_back(std::move(command));
+    return AdmitUnscheduled(command);
   }
   Host& host = hosts_[command->host];
   thread->state = State::kWaiting;

@@ -56,7 +56,7 @@ class Scheduler {
   const std::string& page_path() const { return page_path_; }
   std::chrono::nanoseconds TimeOfDay() const;
   // Its program waits at its first system call until it has a turn.
-  void Start(std::shared_ptr<Command> command);
+  void Start(const std::shared_ptr<Command>& command);
   // `serve` gets the call unless it is the scheduler's own. Its answer waits for the thread's turn.
   void Serve(const std::shared_ptr<Command>& command, std::unique_ptr<Syscall> syscall,
              const std::function<void(std::unique_ptr<Syscall>)>& serve);
@@ -107,7 +107,8 @@ class Scheduler {
 
   // For the run.
 
-  bool debugged() const { return debugger_ != nullptr; }
+  // Whether gdb has the terminal.
+  bool debugged() const;
   EventLog& events() { return events_; }
   // The sum of the seed's delays so far.
   Time delayed_for() const { return Picoseconds(delayed_for_); }
@@ -195,6 +196,8 @@ class Scheduler {
   void Unschedule(Thread& thread, Unrepeatable why);
   void ServeUnscheduled();
   void FreeTracerOf(const Thread& thread);
+  void WakeTracers();
+  void AdmitUnscheduled(const std::shared_ptr<Command>& command);
 
   // In traces.cc.
   Verdict JudgeTrace(Thread& thread, TraceKind kind, uint64_t steps);

@@ -97,6 +97,7 @@ bool Scheduler::Inspect(Thread& thread) {
   Process& process = thread.process;
   if (thread.real == 0) return ReceiveCalls(), false;
   if (os::IsReady(process.pidfd.get(), POLLIN)) return EndProcess(process), false;
+  if (has_unscheduled()) WakeTracers();
   const char state = StateOf(thread.real);
   if (state == 't') return FreeTracerOf(thread), true;
   if (thread.slot.writes_outside) return true;
@@ -131,8 +132,7 @@ void Scheduler::Probe(Thread& thread) {
 
 // It waits for its turn again at its next request.
 void Scheduler::Unschedule(Thread& thread, Unrepeatable why) {
-  const std::shared_ptr<Command> command = thread.process.command;
-  if (!std::exchange(command->unscheduled, true)) unscheduled_commands_.push_back(command);
+  AdmitUnscheduled(thread.process.command);
   NoteUnrepeatable(thread.host(), why, thread.real);
   thread.slot.unscheduled = true;
   thread.wait = {};
@@ -159,17 +159,24 @@ void Scheduler::ServeUnscheduled() {
 void Scheduler::FreeTracerOf(const Thread& thread) {
   const auto real = static_cast<pid_t>(ProcField(thread.real, "status", "TracerPid").value_or(0));
   Process* tracer = real != 0 ? threads_.FindProcess(real) : nullptr;
-  if (tracer == nullptr || tracer == &thread.process) return;
-  if (!std::exchange(tracer->tracer, true)) {
-    NoteUnrepeatable(thread.host(), Unrepeatable::kTraced);
-    if (!std::exchange(tracer->command->unscheduled, true))
-      unscheduled_commands_.push_back(tracer->command);
+  if (tracer == nullptr || tracer == &thread.process || std::exchange(tracer->tracer, true)) return;
+  NoteUnrepeatable(thread.host(), Unrepeatable::kTraced);
+  AdmitUnscheduled(tracer->command);
+}
+
+// Their timeouts go by the wall clock.
+void Scheduler::WakeTracers() {
+  for (const auto& [id, process] : threads_.processes()) {
+    for (Thread* thread : process.tracer ? process.threads : std::vector<Thread*>()) {
+      if (thread->state != State::kWaiting && thread->state != State::kReady) continue;
+      thread->slot.time += kInspectionPeriod.count() * kNanosecond;
+      MakeReady(*thread);
+    }
   }
-  for (Thread* each : tracer->threads) {
-    if (each->state != State::kWaiting && each->state != State::kReady) continue;
-    each->slot.time += kInspectionPeriod.count() * kNanosecond;
-    MakeReady(*each);
-  }
+}
+
+void Scheduler::AdmitUnscheduled(const std::shared_ptr<Command>& command) {
+  if (!std::exchange(command->unscheduled, true)) unscheduled_commands_.push_back(command);
 }
 
 }  // namespace weft::process::scheduler

@@ -33,7 +33,8 @@ const char* Reason(Unrepeatable why) {
     case kOwnIds:
       return "starts a process in a PID namespace. That runs by itself, on the wall clock";
     case kTraced:
-      return "is traced by another program. That takes no turns";
+      return "traces or is traced by another program of the fabric. The tracer takes no turns; for "
+             "a debugger, use --gdb";
     case kProcessorTimer:
       return "has a timer on its processor time, which is this machine's";
     case kRandomLayout:

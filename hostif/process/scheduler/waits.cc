@@ -112,6 +112,7 @@ void Scheduler::LookOutside(const Time& wall_time, bool fully) {
   if (has_unscheduled()) {
     page_.now = now();
     ServeUnscheduled();
+    WakeTracers();
   }
   if ((fully || has_unscheduled()) && CollectEnded() && !has_unscheduled())
     NoteUnrepeatable(0, Unrepeatable::kSignal);

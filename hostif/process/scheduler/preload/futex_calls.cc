@@ -44,7 +44,11 @@ long WaitWhile(TrappedCall& call, uint32_t value, uint32_t bitset, Picos deadlin
                 /*restarts=*/deadline == kNever);
   if (waiter.left() == 0) call.thread.clock.Yield();
   long end = 0;
-  while (end == 0 && waiter.reason() != WakeReason::kFutex) end = waiter.Next();
+  // A thread that takes no turns can miss its wake-up.
+  const auto missed = [&] {
+    return call.thread.slot->unscheduled && *call.At<uint32_t>(0) != value;
+  };
+  while (end == 0 && waiter.reason() != WakeReason::kFutex && !missed()) end = waiter.Next();
   return end;
 }
 

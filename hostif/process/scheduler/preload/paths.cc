@@ -138,22 +138,24 @@ bool ListsThreads(int directory) {
   return size > 5 && strncmp(target + size - 5, "/task", 5) == 0;
 }
 
-// A virtual id may need a longer entry than the real one.
+// A virtual id may need a longer entry than the real one. The older call has an entry's type after
+// its name.
 long ListDirectory(TrappedCall& call) {
-  constexpr size_t kEntryBytes = 32;
-  constexpr size_t kName = offsetof(dirent64, d_name);
+  constexpr uint16_t kEntryBytes = 32;
+  const size_t name = offsetof(dirent64, d_name) - (call.number == SYS_getdents ? 1 : 0);
   alignas(dirent64) char entries[4096];
   auto* out = call.At<char>(1);
-  if (call[2] < 2 * kEntryBytes || !ListsThreads(call.Int(0)) || !IsMapped(out)) return call.Run();
+  if (call[2] / 2 < kEntryBytes || !ListsThreads(call.Int(0)) || !IsMapped(out)) return call.Run();
   const long size = Raw(SYS_getdents64, Unfiltered(call.Int(0)), entries,
                         call[2] / 2 < sizeof entries ? call[2] / 2 : sizeof entries);
   for (long at = 0; at < size; out += kEntryBytes) {
     const auto& entry = *reinterpret_cast<const dirent64*>(entries + at);
     at += entry.d_reclen;
-    dirent64 shown{.d_ino = 1, .d_off = entry.d_off, .d_reclen = kEntryBytes, .d_type = DT_DIR};
-    WithIds(entry.d_name, shown.d_name, [&](pid_t id) { return call.thread.VirtualId(id); });
-    static_assert(kName + kMaxDigits < kEntryBytes);
+    const dirent64 shown{
+        .d_ino = 1, .d_off = entry.d_off, .d_reclen = kEntryBytes, .d_type = DT_DIR};
     memcpy(out, &shown, kEntryBytes);
+    WithIds(entry.d_name, out + name, [&](pid_t id) { return call.thread.VirtualId(id); });
+    out[kEntryBytes - 1] = DT_DIR;
   }
   return size < 0 ? size : out - call.At<char>(1);
 }
@@ -195,7 +197,7 @@ void AddPathCalls() {
   Handle({SYS_mkdirat}, MakeDirectory<1>);
   Handle({SYS_readlink}, ReadLink<0>);
   Handle({SYS_readlinkat}, ReadLink<1>);
-  Handle({SYS_getdents64}, ListDirectory);
+  Handle({SYS_getdents, SYS_getdents64}, ListDirectory);
   Handle({SYS_stat, SYS_lstat, SYS_access, SYS_chdir, SYS_statfs}, WithRealPath<0>);
   Handle({SYS_newfstatat, SYS_statx, SYS_faccessat, SYS_faccessat2, SYS_openat2}, WithRealPath<1>);
 }

@@ -83,10 +83,10 @@ void Thread::Leave() {
 // A handler must not run while it is another thread's turn.
 int64_t Thread::Ask(Request request, uint64_t first, uint64_t second, uint64_t third,
                     uint64_t fourth) {
-  constexpr SignalSet kAll = UINT64_MAX;
+  const SignalSet all = SignalsToBlock();
   trace.kind = request == Request::kTraced ? trace.kind : TraceKind::kNone;
   SignalSet mask = 0;
-  if (!in_trap) Raw(SYS_rt_sigprocmask, SIG_SETMASK, &kAll, &mask, sizeof mask);
+  if (!in_trap) Raw(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
   slot->arguments[0] = first;
   slot->arguments[1] = second;
   slot->arguments[2] = third;

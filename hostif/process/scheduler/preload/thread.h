@@ -100,6 +100,10 @@ struct Thread {
   Process own_process;
 };
 
+// While it is not the program that runs. Linux removes the handler of a trap that comes while it is
+// blocked, as a debugger's may.
+inline SignalSet SignalsToBlock() { return ~(clock_page->debugged ? Only(SIGTRAP) : 0); }
+
 // Only where `clock_page` is set.
 inline Thread& OwnThread() {
   Thread* thread = nullptr;

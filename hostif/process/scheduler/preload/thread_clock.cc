@@ -177,7 +177,7 @@ void ThreadClock::Yield() {
   ++empty_polls_;
   free_calls_ = 0;
   // A system call is slow to simulate, so a loop of them takes longer steps than polls do.
-  const Picos step = std::clamp(idle_for() / kPollsAtCost, kNanosecond, kCallCost);
+  const Picos step = std::clamp(idle_for() / kReadingShare, kNanosecond, kCallCost);
   AwaitWrite(poll_debt_ + std::max(step, costs().poll), costs().poll);
   // For a loop that goes on to read a clock.
   poll_debt_ = 1;

@@ -86,9 +86,9 @@ void SetTraps(Thread& thread) {
   const stack_t stack = thread.signal_stack();
   Raw(SYS_sigaltstack, &stack, nullptr);
   const SignalAction own{.handler = OnTrap,
-                         .flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | kHasRestorer,
+                         .flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | kHasRestorer,
                          .restorer = ReturnFromSignal,
-                         .mask = UINT64_MAX};
+                         .mask = SignalsToBlock()};
   // An exec keeps the mask, and what is ignored.
   for (int signal = 1; signal < NSIG; ++signal) {
     Raw(SYS_rt_sigaction, signal, (Only(signal) & kReservedSignals) != 0 ? &own : nullptr,
