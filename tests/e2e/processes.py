@@ -2,9 +2,11 @@
 
 import os
 import pathlib
+import re
 import shlex
+import subprocess
 
-from support import built
+from support import ROOT, built
 
 SYSFS = "/sys/class/infiniband/mlx5_0"
 
@@ -57,3 +59,27 @@ def serve(weft, *options):
     fabric = weft.start("serve", *options)
     fabric.wait_for("is ready")
     return fabric
+
+
+def link_tree(weft):
+    """So that the manual's commands work in the test's directory."""
+    (weft.directory / "weft").symlink_to(weft.program)
+    (weft.directory / "docs").symlink_to(ROOT / "docs")
+
+
+def check_page(weft, name):
+    """Runs the commands of a page of the guide, which must print what it says."""
+    page = (ROOT / f"docs/guide/{name}.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    promised = "".join(re.findall(r"```text\n(.*?)```", page, re.DOTALL)).splitlines()
+    log = weft.directory / "log"
+    with log.open("w") as output:
+        status = subprocess.run(["bash", "-ec", script], cwd=weft.directory, env=weft.environment,
+                                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                                timeout=180).returncode
+    assert status == 0, log.read_text()
+    # They come in this order, and an ellipsis stands for what varies.
+    printed = iter(log.read_text().splitlines())
+    for line in promised:
+        pattern = ".+".join(map(re.escape, line.split("…"))) + "$"
+        assert any(re.search(pattern, each) for each in printed), f"{line}\n{log.read_text()}"

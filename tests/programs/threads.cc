@@ -122,6 +122,18 @@ void MeetInFiles() {
   const std::jthread ringer([event] { eventfd_write(event, 1); });
   Say("epoll", "%d", epoll_wait(set, &wanted, 1, -1));
 
+  // A thread that waits does not notice that its descriptor is closed.
+  static std::atomic<bool> woken;
+  Require(pipe(ends) == 0, "pipe");
+  std::thread([from = ends[0]] {
+    char unused = 0;
+    woken = read(from, &unused, 1) != 1;
+  }).detach();
+  usleep(500'000);
+  close(ends[0]);
+  usleep(1000);
+  Say("woken by close", "%d", woken ? 1 : 0);
+
   Require(mkfifo("fifo", 0600) == 0, "mkfifo");
   const int lock = open("lock", O_CREAT | O_RDWR, 0600);
   flock(lock, LOCK_EX);

@@ -152,6 +152,7 @@ void Scheduler::EndProcess(Process& process) {
   }
   if (process.leads) unreported_exits_.push_back(command);
   images_ended_.Emit(process.id, true);
+  static_programs_.erase(process.real);
   threads_.Remove(process);
 
   // Its parent has a signal now, and so may its children.

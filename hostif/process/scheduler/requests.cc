@@ -154,6 +154,8 @@ void Scheduler::Load(const std::shared_ptr<Command>& command, Syscall& syscall) 
   Thread* thread = threads_.FindThread(request.thread);
   if (load == protocol::Load::kAtRandom)
     NoteUnrepeatable(command->host, Unrepeatable::kRandomLayout);
+  static_programs_.erase(request.process);
+  if (load == protocol::Load::kWithoutPreload) static_programs_.insert(request.process);
   if (load == protocol::Load::kWithoutPreload && thread != nullptr) {
     thread->process.joined = false;
     Unschedule(*thread, Unrepeatable::kNoPreload);
@@ -164,7 +166,8 @@ void Scheduler::Load(const std::shared_ptr<Command>& command, Syscall& syscall) 
 // The preload of a new program has been loaded. Its process may be unknown, if its parent takes no
 // turns.
 int64_t Scheduler::Join(const std::shared_ptr<Command>& command, const Syscall& syscall) {
-  if (!SharesNamespace(syscall.pid(), "pid")) return -EPERM;
+  if (!SharesNamespace(syscall.pid(), "pid") || static_programs_.contains(syscall.pid()))
+    return -EPERM;
   Process* process = threads_.FindProcess(syscall.pid());
   if (process == nullptr) {
     process = &threads_.AddProcess(command);

@@ -231,6 +231,8 @@ class Scheduler {
   uint32_t waits_without_spinning_ = 0;
 
   std::vector<std::shared_ptr<Command>> unscheduled_commands_;
+  // Real ids. Such a program may be an emulator, whose guest must not load the preload.
+  std::set<pid_t> static_programs_;
   bool uses_network_ = false;
   // Held once a program has made a file that another run with this seed would make too.
   os::Descriptor names_lock_;

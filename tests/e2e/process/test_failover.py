@@ -1,21 +1,18 @@
 """A replicated service and an RDMA program outlive the loss of a host: docs/guide/failover.md."""
 
 import json
-import re
-import subprocess
 
 import pytest
 
-from support import ROOT, wait_until
+from processes import check_page, link_tree
+from support import wait_until
 
 MEMBERS = {"a", "b", "c"}
-PAGE = (ROOT / "docs/guide/failover.md").read_text()
 
 
 @pytest.fixture(autouse=True)
 def as_in_the_tree(weft):
-    (weft.directory / "weft").symlink_to(weft.program)
-    (weft.directory / "docs").symlink_to(ROOT / "docs")
+    link_tree(weft)
 
 
 class Cluster:
@@ -79,16 +76,4 @@ def test_etcd_elects_a_new_leader_and_the_old_one_rejoins(weft, fault, restarts)
 
 
 def test_the_page_prints_what_it_says(weft):
-    script = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL))
-    promised = "".join(re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL)).splitlines()
-    log = weft.directory / "log"
-    with log.open("w") as output:
-        status = subprocess.run(["bash", "-ec", script], cwd=weft.directory, env=weft.environment,
-                                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                                timeout=180).returncode
-    assert status == 0, log.read_text()
-    # They come in this order, and an ellipsis stands for what varies.
-    printed = iter(log.read_text().splitlines())
-    for line in promised:
-        pattern = ".+".join(map(re.escape, line.split("…"))) + "$"
-        assert any(re.search(pattern, each) for each in printed), f"{line}\n{log.read_text()}"
+    check_page(weft, "failover")

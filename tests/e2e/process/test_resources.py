@@ -112,6 +112,5 @@ def test_commands_of_weft_on_leave_nothing_in_the_fabric(weft, clock):
     run_many()
     before = descriptors(pid), heap_kib(pid)
     run_many()
-    # The virtual clock may keep a file of the last thread open until the next one starts.
-    wait_until(lambda: descriptors(pid) <= before[0] + 1, "descriptors to be closed")
+    wait_until(lambda: descriptors(pid) <= before[0], "descriptors to be closed")
     assert heap_kib(pid) - before[1] < 128

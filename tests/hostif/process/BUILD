@@ -3,6 +3,7 @@ cc_test(
     srcs = glob(["*_test.cc"]),
     deps = [
         "//hostif/process/memory",
+        "//hostif/process/scheduler:loops",
         "//hostif/process/supervisor:filter",
         "//hostif/process/supervisor:host_paths",
         "//hostif/process/supervisor:watched_memory",

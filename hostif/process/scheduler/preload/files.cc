@@ -32,6 +32,7 @@ Reach ReachOf(const struct stat& status) {
 OpenFile::OpenFile(int descriptor) : descriptor(descriptor) {
   struct stat status;
   if (Raw(SYS_fstat, Unfiltered(descriptor), &status) != 0) return;
+  inode = status.st_ino;
   reach = ReachOf(status);
   mark = protocol::MarkOf(status.st_mode);
   socket = S_ISSOCK(status.st_mode);

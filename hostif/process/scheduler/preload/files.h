@@ -27,7 +27,11 @@ struct OpenFile {
   uint8_t wake_on() const;
   uint8_t effects() const;
 
+  // In Linux a call that waits keeps its file, and is not woken if another thread closes that.
+  bool StillOpen() const { return OpenFile(descriptor).inode == inode; }
+
   int descriptor;
+  ino_t inode = 0;
   Reach reach = Reach::kNone;
   Mark mark = Mark::kNone;
   bool socket = false;

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 
@@ -34,7 +35,7 @@ template <typename Attempt, typename WakeOn>
 long Poll(TrappedCall& call, Timeout& timeout, const SignalSet* mask, Attempt attempt,
           WakeOn wake_on) {
   if (timeout.error != 0) return timeout.error;
-  long result = attempt();
+  long result = attempt(/*again=*/false);
   if (result != 0) return result;
   if (!timeout.endless && ToPicos(timeout.span) == 0 && mask == nullptr)
     return call.thread.clock.Yield(), 0;
@@ -42,21 +43,31 @@ long Poll(TrappedCall& call, Timeout& timeout, const SignalSet* mask, Attempt at
   Waiter waiter(call, {.until = deadline, .wake_on = wake_on()}, /*restarts=*/false);
   if (waiter.left() == 0) call.thread.clock.Yield();
   result = waiter.UseMask(mask);
-  while (result == 0 && (result = waiter.Next()) == 0) result = attempt();
+  // Linux does not wake a thread when another closes one of its descriptors.
+  while (result == 0 && (result = waiter.Next()) == 0) {
+    if ((result = attempt(/*again=*/true)) == -EBADF) result = 0;
+  }
   if (deadline != kNever) timeout.span = ToTimespec(waiter.left());
   return result == -ETIMEDOUT ? 0 : result;
 }
 
 long PollList(TrappedCall& call) {
   const bool precise = call.number == SYS_ppoll;
+  const std::span list(call.At<pollfd>(0), static_cast<uint32_t>(call[1]));
   Timeout timeout =
       precise ? Timeout::At(call.At<timespec>(2)) : Timeout::InMilliseconds(call.Int(2));
   const long result = Poll(
       call, timeout, precise ? call.At<SignalSet>(3) : nullptr,
-      [&] { return Raw(SYS_poll, call[0], call[1], 0); },
+      [&](bool again) {
+        const long ready = Raw(SYS_poll, call[0], call[1], 0);
+        if (!again || ready <= 0 || std::ranges::count(list, POLLNVAL, &pollfd::revents) != ready)
+          return ready;
+        for (pollfd& each : list) each.revents = 0;
+        return 0L;
+      },
       [&] {
         uint8_t wake_on = 0;
-        for (const pollfd& each : std::span(call.At<pollfd>(0), static_cast<uint32_t>(call[1]))) {
+        for (const pollfd& each : list) {
           if (each.fd >= 0) wake_on |= OpenFile(each.fd).wake_on();
         }
         return wake_on;
@@ -94,7 +105,7 @@ long Select(TrappedCall& call) {
   Timeout timeout = Timeout::At(coarse != nullptr ? &converted : call.At<timespec>(4));
   const long result = Poll(
       call, timeout, precise && call[5] != 0 ? *call.At<const SignalSet*>(5) : nullptr,
-      [&] {
+      [&](bool /*again*/) {
         restore();
         timeval at_once{};
         return Raw(SYS_select, call[0], call[1], call[2], call[3], &at_once);
@@ -119,7 +130,7 @@ long PollSet(TrappedCall& call) {
                                                     : Timeout::InMilliseconds(call.Int(3));
   return Poll(
       call, timeout, call.number == SYS_epoll_wait ? nullptr : call.At<SignalSet>(4),
-      [&] { return Raw(SYS_epoll_wait, call[0], call[1], call[2], 0); },
+      [&](bool /*again*/) { return Raw(SYS_epoll_wait, call[0], call[1], call[2], 0); },
       [&]() -> uint8_t {
         return kAnyInside | (call.thread.process->epolls_outside ? kOutside : 0);
       });

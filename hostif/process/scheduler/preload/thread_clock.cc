@@ -61,7 +61,7 @@ void ThreadClock::Progress() {
   idle_since_ = slot_->time;
   prepaid_ = 0;
   empty_polls_ = readings_ = locks_ = 0;
-  polls_are_pure_ = polls_traced_ = slot_->polls = false;
+  polls_are_pure_ = polls_traced_ = false;
   spin_.site = 0;
   slot_->effects |= kProgress;
 }
@@ -120,6 +120,7 @@ void ThreadClock::Spend(Picos cost) {
   DelayPoint(kDataPathSteps);
   Charge(cost - std::min(cost, prepaid_));
   Progress();
+  slot_->polls = false;
   free_calls_ = spin_.laps_owed = 0;
   if (slot_->time > clock_page->now + kMinWait) Park();
 }
@@ -216,6 +217,8 @@ void ThreadClock::Preempt() {
 WakeReason ThreadClock::Block(const Wait& wait) {
   const Picos before = Now();
   if (!wait.again) Progress();
+  // A loop may nap between its polls.
+  slot_->polls &= wait.wake_on == 0;
   const WakeReason reason = Ask(wait);
   if (slot_->time != before) free_calls_ = 0;
   return reason;

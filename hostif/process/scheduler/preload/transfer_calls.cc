@@ -106,7 +106,7 @@ long Persist(TrappedCall& call, const OpenFile& file, bool writes, long flags, A
   Waiter waiter(call, {.until = deadline, .wake_on = file.wake_on()}, deadline == kNever);
   while (result == -EAGAIN) {
     if (const long end = waiter.Next()) return end == -ETIMEDOUT ? -EAGAIN : end;
-    if (IsReady(file.descriptor, events)) result = once();
+    if (IsReady(file.descriptor, events) && file.StillOpen()) result = once();
   }
   return result;
 }
