@@ -44,7 +44,9 @@ void VirtualClock::RunUntil(const std::function<bool()>& done) {
 // only the outside's work when it is run by the wall clock.
 void VirtualClock::SettleLoop() {
   constexpr int kMaxRounds = 16;
-  for (int round = 0; round < kMaxRounds && scheduler_.TakeFileActivity(); ++round) {
+  for (int round = 0; round < kMaxRounds; ++round) {
+    scheduler_.AwaitReportedExits();
+    if (!scheduler_.TakeFileActivity()) return;
     for (int left = kMaxRounds; left != 0 && loop_.RunReady();) --left;
   }
 }

@@ -96,6 +96,7 @@ int64_t Scheduler::NewThread(Thread& parent, uint64_t flags) {
   }
   child->slot.phase = Phase::kAsking;
   child->slot.time = parent.slot.time;
+  child->slot.barred_processors = parent.slot.barred_processors;
   return threads_.IndexOf(*child);
 }
 

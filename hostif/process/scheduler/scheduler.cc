@@ -164,15 +164,12 @@ Thread* Scheduler::NextReady() {
 }
 
 Scheduler::Turn Scheduler::RunTurn() {
-  AwaitReportedExits();
   if (running_ == nullptr) {
     Thread* next = NextReady();
     if (next == nullptr) return Turn::kNone;
     Resume(*next);
   }
-  const Turn turn = AwaitTurnsEnd();
-  AwaitReportedExits();
-  return turn;
+  return AwaitTurnsEnd();
 }
 
 void Scheduler::Resume(Thread& thread) {

@@ -94,6 +94,8 @@ class Scheduler {
     kGoingOn,  // It is long, or needs the event loop. Call again.
   };
   Turn RunTurn();
+  // Returns when the commands that have ended have been told so.
+  void AwaitReportedExits();
   // Whether the event loop may have something new to do.
   bool TakeFileActivity() { return std::exchange(file_activity_, false); }
   // When the first thread that only spins is to look again. Time need not hurry there.
@@ -184,7 +186,6 @@ class Scheduler {
   void EndThread(Thread& thread);
   void RemoveThread(Thread& thread);
   void EndProcess(Process& process);
-  void AwaitReportedExits();
   bool CollectEnded(std::optional<uint32_t> host = std::nullopt);
 
   // In turn.cc: the wait for the running thread.

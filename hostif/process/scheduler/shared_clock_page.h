@@ -236,6 +236,8 @@ struct alignas(64) ThreadSlot {
   uint32_t steps_until_delay;
   uint64_t random_seed;
   SpinSite spin;
+  // The processors that it has been told to keep off, by their bits.
+  uint64_t barred_processors;
 
   // While this count does not change, the thread is computing or spinning.
   std::atomic<uint64_t> calls;

@@ -8,7 +8,7 @@ import pytest
 
 from support import ROOT, built, open_mpi
 
-QUICKLY = ("--jobs", 4, "--timeout", "3s")
+QUICKLY = ("--clock", "paced", "--jobs", 4, "--timeout", "3s")
 
 
 def program(name):
@@ -41,7 +41,7 @@ def test_it_finds_the_planted_bugs_and_their_replays_fail_again(weft):
 
 
 def test_it_finds_none_in_the_mended_twin_and_two_ranks_agree_with_one(weft):
-    call = ["explore", "--jobs", "2", "--pair", "--out"]
+    call = ["explore", "--clock", "paced", "--jobs", "2", "--pair", "--out"]
     alone = weft(*call, "one", "--", program("careful"), timeout=200).expect(0)
     assert "0 crashed, 0 hung" in alone.out
     assert {run["verdict"] for run in runs(weft, "one")} == {"passed", "failed"}

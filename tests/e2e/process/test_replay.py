@@ -173,11 +173,11 @@ def test_gdb_changes_nothing_and_stops_at_a_finding(weft):
             "--capture", "--", "ib_write_lat", "-x", 3, "-F", "-n", 20]
     weft("run", *call).expect()
     plain = (weft.directory / "out/capture.pcapng").read_bytes()
-    session = "set breakpoint pending on\ntbreak ibv_reg_mr\ncontinue\nshell sleep 0.3\n" \
+    session = "set breakpoint pending on\ntbreak ibv_create_cq\ncontinue\nshell sleep 0.3\n" \
               "continue\nbacktrace\ncontinue\nquit\n"
     result = weft("run", "--gdb", "b:ib_write_lat", "--stop-at", "injected-fault", *call,
                   input=session).expect()
-    assert "Temporary breakpoint" in result.out and "__libc_start_main" in result.out
+    assert "in ibv_create_cq" in result.out and "__libc_start_main" in result.out
     assert "stopping at injected-fault" in result.err
     assert (weft.directory / "out/capture.pcapng").read_bytes() == plain
 

@@ -13,47 +13,42 @@ namespace weft::preload {
 namespace {
 
 constexpr Picos kTick = 10 * kMillisecond;
-constexpr size_t kWordBits = 64;
+static_assert(protocol::kMaxProcessors == 8 * sizeof(ThreadSlot::barred_processors));
 
-bool MayRunOn(const Thread& thread, uint32_t processor) {
-  const bool any = std::ranges::all_of(thread.affinity, [](uint64_t word) { return word == 0; });
-  return any || (thread.affinity[processor / kWordBits] >> processor % kWordBits & 1) != 0;
+uint64_t AllProcessors(const Thread& thread) {
+  return ~uint64_t{0} >> (protocol::kMaxProcessors - thread.clock.host().processors);
 }
 
-size_t MaskBytes(const Thread& thread) {
-  return (thread.clock.host().processors + kWordBits - 1) / kWordBits * sizeof(uint64_t);
-}
-
-bool IsCaller(const TrappedCall& call) {
-  return call.Int(0) == 0 || call.Int(0) == call.thread.slot->id;
-}
-
-// Another thread's mask is not kept: it seems to have all processors.
-long GetAffinity(TrappedCall& call) {
-  const Thread& thread = call.thread;
-  const size_t bytes = MaskBytes(thread);
-  if (call[1] < bytes || call[1] % sizeof(uint64_t) != 0) return -EINVAL;
-  auto* mask = call.At<uint8_t>(2);
-  if (!IsMapped(mask)) return -EFAULT;
-  memset(mask, 0, bytes);
-  for (uint32_t i = 0; i < thread.clock.host().processors; ++i) {
-    if (!IsCaller(call) || MayRunOn(thread, i)) mask[i / 8] |= 1 << i % 8;
+// Of the thread that the first argument names. Slots are taken from the first on.
+ThreadSlot* NamedSlot(const TrappedCall& call) {
+  if (call.Int(0) == 0) return call.thread.slot;
+  if (Raw(SYS_sched_getscheduler, call.thread.RealId(call.Int(0))) < 0) return nullptr;
+  for (ThreadSlot& slot : clock_page->slots) {
+    if (slot.id == 0) break;
+    if (slot.id == call.Int(0)) return &slot;
   }
-  return static_cast<long>(bytes);
+  return call.thread.slot;
+}
+
+long GetAffinity(TrappedCall& call) {
+  if (call[1] == 0 || call[1] % sizeof(uint64_t) != 0) return -EINVAL;
+  const ThreadSlot* slot = NamedSlot(call);
+  if (slot == nullptr) return -ESRCH;
+  if (!IsMapped(call.At<uint8_t>(2))) return -EFAULT;
+  const uint64_t mask = AllProcessors(call.thread) & ~slot->barred_processors;
+  memcpy(call.At<uint8_t>(2), &mask, sizeof mask);
+  return sizeof mask;
 }
 
 long SetAffinity(TrappedCall& call) {
-  const auto* mask = call.At<const uint8_t>(2);
-  if (!IsMapped(mask)) return -EFAULT;
-  decltype(Thread::affinity) wanted{};
-  bool any = false;
-  for (uint32_t i = 0; i < call.thread.clock.host().processors && i / 8 < call[1]; ++i) {
-    if ((mask[i / 8] >> i % 8 & 1) == 0) continue;
-    wanted[i / kWordBits] |= uint64_t{1} << i % kWordBits;
-    any = true;
-  }
-  if (any && IsCaller(call)) memcpy(call.thread.affinity, wanted, sizeof wanted);
-  return any ? 0 : -EINVAL;
+  if (!IsMapped(call.At<uint8_t>(2))) return -EFAULT;
+  ThreadSlot* slot = NamedSlot(call);
+  if (slot == nullptr) return -ESRCH;
+  uint64_t mask = 0;
+  memcpy(&mask, call.At<uint8_t>(2), std::min<size_t>(call[1], sizeof mask));
+  if ((mask & AllProcessors(call.thread)) == 0) return -EINVAL;
+  slot->barred_processors = ~mask;
+  return 0;
 }
 
 // Linux checks the arguments of these, and then its answer is replaced.
@@ -105,7 +100,8 @@ long GetTimes(TrappedCall& call) {
 uint32_t ProcessorOf(const Thread& thread) {
   const uint32_t processors = thread.clock.host().processors;
   uint32_t processor = thread.slot->id % processors;
-  while (!MayRunOn(thread, processor)) processor = (processor + 1) % processors;
+  while ((thread.slot->barred_processors >> processor & 1) != 0)
+    processor = (processor + 1) % processors;
   return processor;
 }
 

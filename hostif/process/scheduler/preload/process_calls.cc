@@ -77,7 +77,6 @@ long ShareMemory(TrappedCall& call, const Clone& wanted, ThreadSlot& slot, Threa
   const Thread& parent = call.thread;
   child.slot = &slot;
   child.in_use = 1;
-  memcpy(child.affinity, parent.affinity, sizeof child.affinity);
   if (wanted.Has(CLONE_SIGHAND)) {
     child.process = parent.process;
   } else {

@@ -52,8 +52,8 @@ void ReplaceId(Thread& thread) {
       "xor %edx, %edx; xor %esi, %esi; xor %r8d, %r8d; xor %r9d, %r9d; xor %r10d, %r10d; ret");
 }
 
-[[gnu::noinline]] void Join(char** arguments, char** environment) {
-  if (Host() == nullptr) return;
+[[gnu::noinline]] bool Join(char** arguments, char** environment) {
+  if (Host() == nullptr) return false;
   const Temporary file(Raw(SYS_open, protocol::kClockPagePath, O_RDWR | O_CLOEXEC));
   const long page =
       Raw(SYS_mmap, 0, sizeof(SharedClockPage), PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
@@ -62,7 +62,7 @@ void ReplaceId(Thread& thread) {
   if (const auto* shared = Pointer<SharedClockPage>(page); thread != nullptr && shared->debugged)
     Raw(SYS_prctl, PR_SET_PTRACER, shared->simulator);
   const int64_t index = thread != nullptr ? CallSimulator(Call::kJoin, -1) : -ENOMEM;
-  if (index < 0) return;
+  if (index < 0) return false;
 
   for (const auto add :
        {AddDescriptorCalls, AddFutexCalls, AddIdCalls, AddLockCalls, AddMachineCalls, AddPathCalls,
@@ -78,11 +78,11 @@ void ReplaceId(Thread& thread) {
   ReplaceRandomBytes(*thread, Pointer<uint64_t>(AuxiliaryValue(environment, AT_RANDOM)), arguments);
   const uint64_t vdso = AuxiliaryValue(environment, AT_SYSINFO_EHDR);
   if (vdso != 0 && !ReplaceVdso(vdso)) thread->NoteUnrepeatable(Unrepeatable::kOwnVdso);
+  return true;
 }
 
 [[gnu::constructor]] void Start(int /*count*/, char** arguments, char** environment) {
-  Join(arguments, environment);
-  ClearUnusedStack();
+  if (Join(arguments, environment)) ClearUnusedStack();
 }
 
 }  // namespace

@@ -87,7 +87,6 @@ struct Thread {
   // What the program believes that Linux has for it.
   pid_t* clear_on_exit;
   stack_t program_stack;
-  uint64_t affinity[protocol::kMaxProcessors / 64];
   // A call such as sigsuspend() has returned to `stack_pointer` with another mask than `mask`.
   struct {
     greg_t stack_pointer;
