@@ -41,7 +41,7 @@ def test_it_finds_the_planted_bugs_and_their_replays_fail_again(weft):
 
 
 def test_it_finds_none_in_the_mended_twin_and_two_ranks_agree_with_one(weft):
-    call = ["explore", "--clock", "paced", "--jobs", "2", "--pair", "--out"]
+    call = ["explore", "--clock", "virtual", "--budget", "60", "--jobs", "2", "--pair", "--out"]
     alone = weft(*call, "one", "--", program("careful"), timeout=200).expect(0)
     assert "0 crashed, 0 hung" in alone.out
     assert {run["verdict"] for run in runs(weft, "one")} == {"passed", "failed"}
@@ -55,7 +55,7 @@ def test_it_finds_none_in_the_mended_twin_and_two_ranks_agree_with_one(weft):
 
 def test_a_program_that_waits_for_ever_for_a_failed_peer_has_hung(weft):
     # The second run pulls a's cable as it first answers b.
-    result = weft("explore", "--jobs", 2, "--timeout", "7s", "--budget", 2, "--pair", "--",
+    result = weft("explore", "--clock", "virtual", "--jobs", 2, "--budget", 2, "--pair", "--",
                   *"ibv_rc_pingpong -g 3 -e -n 3".split()).expect(1)
     assert "hung: still running on b" in result.out
     replay = next(line for line in result.out.splitlines() if "weft run" in line).split()[1:]
