@@ -20,6 +20,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "tests/programs/rig.h"
 
@@ -170,6 +171,10 @@ void Computing() {
     }
     return true;
   });
+  Rig rig;
+  std::vector<char> buffer(1 << 26);
+  Require(ibv_reg_mr(rig.pd, buffer.data(), buffer.size(), 0) != nullptr, "a large region");
+  Time("after a long verb", [] { return true; });
 }
 
 // The program's own handler still gets its own faults.

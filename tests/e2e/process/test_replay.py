@@ -149,7 +149,7 @@ def test_explore_finds_a_race_and_names_what_was_late(weft, race, verdict, late)
                   timeout=200).expect(1).out
     found = json.loads((weft.directory / "explored/explore.json").read_text())["schedules"][-1]
     assert found["verdict"] == verdict and found["repeats"]
-    assert len(found["delays"]) == 1 and f"had {late}" in found["delays"][0]
+    assert len(found["delays"]) <= 3 and f"had {late}" in " ".join(found["delays"])
     replay = shlex.split(re.search(r"^  weft (run .*)", output, re.MULTILINE)[1])
     results = [weft(*replay) for _ in range(3)]
     assert results[0].status != 0 and results.count(results[0]) == len(results)

@@ -107,7 +107,8 @@ def test_threads_and_children_share_one_clock(weft):
 
 
 def test_computing_is_free(weft):
-    assert measure(weft, "computing")["computing"] < 100
+    times = measure(weft, "computing")
+    assert times["computing"] == times["after a long verb"] < 100
 
 
 def test_a_program_keeps_its_own_faults(weft):

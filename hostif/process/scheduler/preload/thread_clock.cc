@@ -49,7 +49,10 @@ void ThreadClock::Start(Thread& thread) {
 void ThreadClock::Enter() {
   thread_->trace.kind = TraceKind::kNone;
   slot_->calls.store(slot_->calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  slot_->time = std::max(slot_->time, clock_page->now);
+  // Time that has passed in a system call was not spent in a loop.
+  const Picos passed = std::max(slot_->time, clock_page->now) - slot_->time;
+  slot_->time += passed;
+  idle_since_ += passed;
   if (device_events_ == host_->device_events) return;
   spin_.laps_owed += host_->device_events - std::exchange(device_events_, host_->device_events);
   idle_since_ = slot_->time;
