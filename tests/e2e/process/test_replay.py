@@ -1,5 +1,6 @@
 """On the virtual clock, a seed gives real programs one run, and other seeds find their races."""
 
+import hashlib
 import json
 import re
 import shlex
@@ -42,14 +43,14 @@ def check_repeats(weft, name, times):
                                "-lrdmacm", "-libverbs"], cwd=weft.directory)
     results = set()
     for _ in range(times // 2):
-        runs = {out: weft.start("run", *VIRTUAL, *LOSS, "--out", out, "--capture",
+        runs = {out: weft.start("run", *VIRTUAL, *LOSS, "--out", out, "--capture", "--events",
                                 *shlex.split(RUNS[name])) for out in ("one", "two")}
         for out, run in runs.items():
             result = run.wait(timeout=200).expect()
             assert "injected-fault" in result.err or name == "threads"
             assert "not-reproducible" not in result.err
-            files = [(weft.directory / out / file).read_bytes()
-                     for file in ("report.json", "capture.pcapng")]
+            files = [hashlib.sha256((weft.directory / out / file).read_bytes()).digest()
+                     for file in ("report.json", "capture.pcapng", "events.log")]
             results.add((result.out, result.err, *files))
     assert len(results) == 1
 
@@ -100,7 +101,8 @@ def test_an_interpreter_with_threads_and_children_repeats(weft):
         def own(_): return os.getpid()
         with multiprocessing.Pool(3) as pool: print(pool.map(own, range(5)))
         print(random.random(), hash("a"), uuid.uuid4(), time.time())""")
-    assert "the second run was the same" in weft("run", "--twice", "--", PYTHON, script).expect().err
+    result = weft("run", "--twice", "--", PYTHON, script).expect()
+    assert "the second run was the same" in result.err
 
 
 def test_an_hour_of_waiting_is_skipped(weft):

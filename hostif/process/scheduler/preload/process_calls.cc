@@ -169,9 +169,10 @@ long EndThread(TrappedCall& call) {
   thread.clock.DelayPoint();
   ReleaseRobustLocks(thread);
   if (IsMapped(thread.clear_on_exit)) {
+    constexpr bool kShared = true;
     *thread.clear_on_exit = 0;
     thread.Ask(Request::kWakeFutex, reinterpret_cast<uintptr_t>(thread.clear_on_exit), 1,
-               FUTEX_BITSET_MATCH_ANY, /*shared=*/1);
+               FUTEX_BITSET_MATCH_ANY, kShared);
   }
   // A first thread holds its process's actions.
   if (thread.process != &thread.own_process) thread.Free();

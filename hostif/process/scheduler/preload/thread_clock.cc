@@ -218,8 +218,12 @@ void ThreadClock::Preempt() {
 }
 
 WakeReason ThreadClock::Block(const Wait& wait) {
-  const Picos before = Now();
-  if (!wait.again) Progress();
+  // A look that finds nothing may come at any moment, and must not put off the next wake.
+  if (!wait.again) {
+    Now();
+    Progress();
+  }
+  const Picos before = slot_->time;
   // A loop may nap between its polls.
   slot_->polls &= wait.wake_on == 0;
   const WakeReason reason = Ask(wait);
