@@ -281,6 +281,16 @@ void CountLaps() {
 }
 
 // No thread ever wakes.
+// Each burst is about as long as it takes Weft to suspect a spin, and to send its probe.
+void Naps() {
+  signal(SIGSEGV, [](int) { _exit(1); });
+  for (int nap = 0; nap < 1000; ++nap) {
+    volatile uint64_t state = 1;
+    for (int i = 0; i < 700'000 + nap % 100 * 15'000; ++i) state = state * 6364136223846793005 + 1;
+    Require(usleep(100) == 0, "a nap that nothing interrupts");
+  }
+}
+
 void Deadlock() {
   const Rig rig;
   std::mutex mutex;
@@ -299,6 +309,7 @@ int main(int count, char** arguments) {
                                                    {"hour", Hour},
                                                    {"narrow-counter", CountLaps<uint16_t>},
                                                    {"wide-counter", CountLaps<uint64_t>},
+                                                   {"naps", Naps},
                                                    {"deadlock", Deadlock}};
   setvbuf(stdout, nullptr, _IOLBF, 0);
   for (int i = 1; i < count; ++i) cases.at(arguments[i])();

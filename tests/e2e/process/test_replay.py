@@ -110,6 +110,10 @@ def test_an_hour_of_waiting_is_skipped(weft):
         "poll: 3600", "poll and clock: 3600", "spin: 3600"]
 
 
+def test_the_search_for_spins_interrupts_no_call(weft):
+    threads(weft, case="naps").expect()
+
+
 def test_a_spin_with_a_narrow_counter_repeats(weft):
     assert "not-reproducible" not in threads(weft, "--twice", case="narrow-counter").expect().err
 

@@ -155,7 +155,10 @@ long Return(TrappedCall& call) {
 
 Interruption PendingInterruption(const Thread& thread, SignalSet mask) {
   SignalSet pending = 0;
+  // A probe that was sent as the call began must not pass for the program's own signal.
+  thread.ForbidProbes();
   Raw(SYS_rt_sigpending, &pending, sizeof pending);
+  thread.slot->probe = Probe::kAllowed;
   for (pending &= ~mask; pending != 0; pending &= pending - 1) {
     const int signal = __builtin_ctzll(pending) + 1;
     const SignalAction& action = thread.process->actions[signal];
