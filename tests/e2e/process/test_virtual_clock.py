@@ -91,9 +91,13 @@ def test_an_incast_shows(weft):
 
     flows = "".join(f'flow {{ name: "{name}" from: "{name}" to: "z" op: WRITE size: "1MiB" '
                     "count: 100000 }" for name in "cde")
-    scenario = weft.write("incast.txtpb", f'{attach("az", "s")} {attach("bcde", "t")} {flows} '
-                          'link { between: ["s", "t"] } flows_in_background: true')
-    assert gbps(weft, 65536, scenario) == pytest.approx(98 / 4, rel=0.15)
+    fabric = f'{attach("az", "s")} {attach("bcde", "t")} {flows} link {{ between: ["s", "t"] }}'
+    # Under DCQCN, one that joins late keeps more than a quarter.
+    weft("run", "--out", "out", weft.write("flow.txtpb", fabric + """until { time: "240ms" }
+        flow { name: "b" from: "b" to: "a" op: WRITE size: "64KiB" count: 500 start: "220ms" }"""))
+    late = weft.report()["flows"][-1]["gbps"]
+    scenario = weft.write("incast.txtpb", fabric + "flows_in_background: true")
+    assert late < 98 / 3 and gbps(weft, 65536, scenario) == pytest.approx(late, rel=0.15)
 
 
 def test_every_wait_takes_its_time(weft):
