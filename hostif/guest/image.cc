@@ -20,7 +20,9 @@ bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 // Of the image itself if `part` is empty.
 ErrorOr<Done> FetchIfMissing(const std::string& directory, const std::string& part) {
-  if (Exists(directory + "/" + part)) return Done{};
+  // prepare.sh brings an older one up to date. If it cannot, the older one still serves.
+  const bool revised = part == "source" || part == "headers";
+  if (Exists(directory + "/" + part + (revised ? "/revision-2" : ""))) return Done{};
   const auto script = os::FindRuntimeFile("hostif/guest/prepare.sh");
   if (!script.ok()) return script.error();
   RunAndWait({*script, directory, part});

@@ -25,7 +25,12 @@ readonly boot_modules=(virtio_pci virtio_console 9p 9pnet_virtio overlay)
 readonly driver_modules=(mlx5_ib rdma_ucm ib_umad ioatdma rdma_rxe crc32_generic)
 # The modules that are built: folders and objects of the kernel's tree, and their options.
 readonly built=(drivers/infiniband/hw/efa/ drivers/ntb/ drivers/net/ntb_netdev.o)
-readonly built_options=(INFINIBAND_EFA NTB NTB_INTEL NTB_TRANSPORT NTB_TOOL NTB_PERF NTB_PINGPONG)
+readonly built_options=(INFINIBAND_EFA NTB NTB_INTEL NTB_TRANSPORT NTB_TOOL NTB_PERF NTB_PINGPONG
+  NTB_MSI_TEST)
+# This one is a part of ntb.ko. It changes <linux/ntb.h>, so users' modules are built with it too.
+readonly msi_option=(CONFIG_NTB_MSI=y KCPPFLAGS=-DCONFIG_NTB_MSI=1)
+# A source/ or headers/ without this file is made again. image.cc has the same name.
+readonly stamp=revision-2
 # Kept with their sources.
 readonly kept=(drivers/dma/ioat tools/testing/selftests/ntb)
 
@@ -193,7 +198,7 @@ export KBUILD_EXTRA_SYMBOLS += \$(wildcard $target/source/Module.symvers)
 modules clean:
 	@\$(MAKE) -C usr/src/linux-headers-$version \\
 	  -f \$(CURDIR)/usr/src/linux-headers-${version%-amd64}-common/Makefile \\
-	  CONFIG_DEBUG_INFO_BTF_MODULES= \$@
+	  CONFIG_DEBUG_INFO_BTF_MODULES= ${msi_option[*]} \$@
 END
 }
 
@@ -216,10 +221,11 @@ build_modules() {
   # The headers' own Makefile names the place where they would be installed.
   make -j "$(nproc)" -C "$tree/usr/src/linux-headers-$version" \
     -f "$tree/usr/src/linux-headers-${version%-amd64}-common/Makefile" M="$work/build" \
-    CONFIG_DEBUG_INFO= CONFIG_DEBUG_INFO_BTF_MODULES= "${options[@]/%/=m}" modules
+    CONFIG_DEBUG_INFO= CONFIG_DEBUG_INFO_BTF_MODULES= "${options[@]/%/=m}" "${msi_option[@]}" \
+    modules
   cp "$work/build/Module.symvers" "$image"
   mkdir -p "$work/lib" "$target/modules/$version/updates"
-  find "$work/build" -name '*.ko' -exec cp -t "$target/modules/$version/updates" {} +
+  find "$work/build" -name '*.ko' -exec mv -t "$target/modules/$version/updates" {} +
   ln -s "$target/modules" "$work/lib/modules"
   depmod -b "$work" "$version"
 }
@@ -227,7 +233,10 @@ build_modules() {
 mkdir -p "${target%/*}"
 exec 3>&2 4>"$target.lock"
 flock -n 4 || { say "waiting for another run to prepare the guests' files" && flock 4; }
-[[ -d $product ]] && exit 0
+case ${2:-} in
+  source | headers) [[ -e $product/$stamp ]] && exit 0 ;;
+  *) [[ -d $product ]] && exit 0 ;;
+esac
 
 exec >"$log" 2>&1 </dev/null
 trap finish EXIT
@@ -275,4 +284,6 @@ case ${2:-} in
     keep_headers
     ;;
 esac
+: >"$image/$stamp"
+[[ ! -d $product ]] || mv "$product" "$work/outdated"
 mv "$image" "$product"
