@@ -68,6 +68,7 @@ class Guest : public os::Machine {
     }
     for (pci::Function* function : functions) {
       const pci::Description& description = function->description();
+      plan_.function_numbers.push_back(description.function_number);
       plan_.has_windows |= description.class_code >> 16 == kBridgeClass;
       for (const pci::Bar& bar : description.bars) {
         plan_.largest_bar = std::max(plan_.largest_bar, bar.size);
@@ -124,7 +125,8 @@ class Guest : public os::Machine {
     if (config_.memory_bytes < kMinMemoryBytes) {
       return fmt::format("a guest needs at least {} MiB of memory", kMinMemoryBytes >> 20);
     }
-    if (servers_.size() > kMaxDevices) {
+    const auto takes_slot = [](std::optional<uint8_t> number) { return number.value_or(0) == 0; };
+    if (std::cmp_greater(std::ranges::count_if(plan_.function_numbers, takes_slot), kMaxDevices)) {
       return fmt::format("a guest takes at most {} devices", kMaxDevices);
     }
     auto scratch = os::ScratchDirectory::Create();

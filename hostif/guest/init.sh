@@ -142,15 +142,6 @@ await_carrier() {
   notice "eth0 got no carrier from its peer. The guests' dmesg may say why."
 }
 
-# QEMU's IOMMU translates to memory only, and an NTB's DMA engine has to reach a window too.
-exempt_dma_engines() {
-  for device in /sys/bus/pci/devices/*; do
-    if [ -e "$device/iommu_group" ] && [ "$(cat "$device/class")" = 0x088000 ]; then
-      echo identity >"$device/iommu_group/type"
-    fi
-  done
-}
-
 # A module that is loaded again keeps its parameters. ntb_pingpong refuses this family of bridges
 # for an erratum that the model does not have.
 keep_module_options() {
@@ -200,7 +191,6 @@ second_stage() {
   sysctl -q -w net.ipv6.conf.default.accept_dad=0 net.ipv6.conf.default.router_solicitations=0 \
     net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2
   ip link set lo up
-  exempt_dma_engines
   keep_module_options
   load_own_modules
   while read -r module; do

@@ -99,9 +99,11 @@ std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& conf
   if (!plan.writable_directory.empty()) {
     Append(command, Share("work", plan.writable_directory, /*writable=*/true, 3));
   }
-  for (size_t i = 0; i < plan.device_sockets.size(); ++i) {
-    Append(command, vfio_user::QemuDeviceArguments(plan.device_sockets[i], kFirstDeviceSlot + i,
-                                                   plan.has_windows));
+  for (size_t i = 0, slot = kFirstDeviceSlot - 1; i < plan.device_sockets.size(); ++i) {
+    const std::optional<uint8_t> function = plan.function_numbers[i];
+    if (function.value_or(0) == 0) ++slot;
+    Append(command, vfio_user::QemuDeviceArguments(plan.device_sockets[i], slot, plan.has_windows,
+                                                   function));
   }
   if (config.sideband != nullptr) {
     const os::Interface& interface = config.host.interfaces.at(0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct QemuPlan {
   std::string kernel_log;
   std::string writable_directory;  // May be empty.
   std::vector<std::string> device_sockets;
+  // For each socket: its number, if the function shares a slot with those before it.
+  std::vector<std::optional<uint8_t>> function_numbers;
   // Of any device.
   uint64_t largest_bar = 0;
   bool has_windows = false;

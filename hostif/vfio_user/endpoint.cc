@@ -55,7 +55,9 @@ bool IsEventFd(const os::Descriptor& descriptor) {
 }  // namespace
 
 Endpoint::Endpoint(pci::Function& function)
-    : vectors_(std::max(function.description().msix.vectors, 1U)), slot_(function, *this) {}
+    : vectors_(std::max(function.description().msix.vectors, 1U)),
+      slot_(function, *this),
+      dma_port_(function, memory_, [this](uint32_t vector) { Signal(vector); }) {}
 
 Answer Endpoint::Handle(Message& message) {
   if (negotiated_ == (message.header.request == Request::kVersion)) return Refusal(EINVAL);
@@ -86,6 +88,9 @@ Answer Endpoint::Handle(Message& message) {
       return WriteRegions(message.body);
     case Request::kReset:
       return Reset();
+    case Request::kDmaRead:
+    case Request::kDmaWrite:
+      break;
   }
   return Refusal(ENOTSUP);
 }
@@ -101,7 +106,8 @@ Answer Endpoint::Negotiate(ByteView body) {
   const auto version = Take<Version>(body);
   if (!version || version->major != 0) return Refusal(ENOTSUP);
   negotiated_ = true;
-  // The client's capabilities limit what a server may ask of it, and this one asks nothing.
+  // The client's capabilities limit what a server may ask of it, and this one asks for a page at
+  // most.
   const std::string capabilities =
       fmt::format(R"({{"capabilities":{{"max_msg_fds":{},"max_data_xfer_size":{},)"
                   R"("write_multiple":true}}}})",
@@ -230,24 +236,27 @@ Answer Endpoint::WriteRegions(ByteView body) {
 
 Answer Endpoint::Reset() {
   combiner_.Flush();
+  dma_port_.DropWaitingWrites();
   slot_.Reset();
   DisableMsix();
   return {};
 }
 
 pci::MemoryWindow Endpoint::WindowAt(pci::DmaAddress address) {
-  return memory_.WindowAt(static_cast<uint64_t>(address));
+  return dma_port_.WindowAt(static_cast<uint64_t>(address));
 }
 
 bool Endpoint::Read(pci::DmaAddress address, ByteSpan bytes) {
-  return memory_.Read(static_cast<uint64_t>(address), bytes);
+  return dma_port_.Read(static_cast<uint64_t>(address), bytes);
 }
 
 bool Endpoint::Write(pci::DmaAddress address, ByteView bytes) {
-  return memory_.Write(static_cast<uint64_t>(address), bytes);
+  return dma_port_.Write(static_cast<uint64_t>(address), bytes);
 }
 
-void Endpoint::Interrupt(uint32_t vector) {
+void Endpoint::Interrupt(uint32_t vector) { dma_port_.Interrupt(vector); }
+
+void Endpoint::Signal(uint32_t vector) {
   // The client decides whether its eventfd blocks when full, and a full one has been signalled.
   const int event = vectors_[vector].get();
   if (os::IsReady(event, POLLOUT)) eventfd_write(event, 1);

@@ -6,6 +6,7 @@
 
 #include "hostif/os/descriptor.h"
 #include "hostif/vfio_user/connection.h"
+#include "hostif/vfio_user/dma_port.h"
 #include "hostif/vfio_user/memory_map.h"
 #include "hostif/vfio_user/write_combiner.h"
 #include "model/pci/host.h"
@@ -27,6 +28,8 @@ class Endpoint : private pci::Host {
   void Disconnect();
   // Its owner flushes it once writes have stopped coming.
   WriteCombiner& combiner() { return combiner_; }
+  // Its owner gives it the connection, and the client's replies.
+  DmaPort& dma_port() { return dma_port_; }
 
  private:
   Answer Negotiate(ByteView body);
@@ -44,6 +47,7 @@ class Endpoint : private pci::Host {
   uint32_t VectorsIndex() const;
   uint32_t IrqCount(uint32_t index) const;
   void DisableMsix();
+  void Signal(uint32_t vector);
 
   pci::MemoryWindow WindowAt(pci::DmaAddress address) override;
   bool Read(pci::DmaAddress address, ByteSpan bytes) override;
@@ -56,6 +60,7 @@ class Endpoint : private pci::Host {
   bool negotiated_ = false;
   pci::Slot slot_;
   WriteCombiner combiner_{slot_};
+  DmaPort dma_port_;
 };
 
 }  // namespace weft::vfio_user

@@ -84,9 +84,20 @@ const MemoryMap::Range* MemoryMap::Find(uint64_t address) const {
   return found != ranges_.end() && found->second.first <= address ? &found->second : nullptr;
 }
 
+MemoryMap::Backing MemoryMap::BackingAt(uint64_t address, bool write) const {
+  const Range* range = Find(address);
+  if (range == nullptr) return Backing::kUnmapped;
+  if (!(write ? range->writable : range->readable)) return Backing::kForbidden;
+  return range->file != nullptr ? Backing::kFile : Backing::kClient;
+}
+
 pci::MemoryWindow MemoryMap::WindowAt(uint64_t address) const {
   const Range* range = Find(address);
-  if (range == nullptr) return {.first = address, .last = address};
+  if (range == nullptr) {
+    const auto next = ranges_.lower_bound(address);
+    return {.first = next == ranges_.begin() ? 0 : std::prev(next)->second.last + 1,
+            .last = next == ranges_.end() ? UINT64_MAX : next->second.first - 1};
+  }
   pci::MemoryWindow window{.first = range->first, .last = range->last};
   if (range->readable && range->file != nullptr && range->file->mapping.valid()) {
     window.kind = pci::MemoryWindow::Kind::kDirect;

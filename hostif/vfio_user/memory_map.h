@@ -19,14 +19,19 @@ class MemoryMap {
  public:
   static constexpr size_t kMaxFiles = 32;
 
-  // These return an errno, or zero. A range without a file, such as a ROM, is accepted but cannot
-  // be reached.
+  // These return an errno, or zero. A range may have no file, and then only the client can reach
+  // it.
   int Add(const DmaMap& request, os::Descriptor file);
   // Removes every range within these bounds, which must cut none.
   int Remove(uint64_t address, uint64_t size);
   void Clear() { ranges_.clear(); }
 
+  enum class Backing : uint8_t { kUnmapped, kForbidden, kFile, kClient };
+  // Who holds the byte at `address`, for a read or a write.
+  Backing BackingAt(uint64_t address, bool write) const;
+  // The range that holds `address`, or the gap between two.
   pci::MemoryWindow WindowAt(uint64_t address) const;
+  // These reach files only.
   bool Read(uint64_t address, ByteSpan bytes) const;
   bool Write(uint64_t address, ByteView bytes) const;
 

@@ -17,6 +17,8 @@ enum class Request : uint16_t {
   kSetIrqs = 8,
   kRegionRead = 9,
   kRegionWrite = 10,
+  kDmaRead = 11,  // These two go from the server to the client.
+  kDmaWrite = 12,
   kReset = 13,
   kRegionWriteMulti = 15,
 };
@@ -76,6 +78,12 @@ struct RegionAccess {
   uint64_t offset;
   uint32_t region;
   uint32_t count;
+};
+
+// Followed by the data, in a write and in the reply to a read.
+struct DmaTransfer {
+  uint64_t address;
+  uint64_t count;
 };
 
 // kRegionWriteMulti is a 64-bit count and that many of these.

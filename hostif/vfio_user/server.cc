@@ -44,13 +44,15 @@ void Server::AwaitClient() {
           AwaitClient();
           if (!violation.empty() && on_violation_) on_violation_(violation);
         });
+    endpoint_.dma_port().Connect(&*connection_);
   });
 }
 
 void Server::Handle(Message& message) {
   active_ = true;
   const Header& header = message.header;
-  if ((header.flags & Header::kTypeMask) == Header::kReply) return;  // To nothing that was asked.
+  if ((header.flags & Header::kTypeMask) == Header::kReply)
+    return endpoint_.dma_port().OnReply(message);
   const Answer answer = endpoint_.Handle(message);
   if (!endpoint_.combiner().empty()) {
     last_combined_ = std::chrono::steady_clock::now();
@@ -76,16 +78,20 @@ void Server::FlushWhenQuiet() {
 }
 
 void Server::Drop() {
+  endpoint_.dma_port().Connect(nullptr);
   connection_.reset();
   endpoint_.Disconnect();
 }
 
 std::vector<std::string> QemuDeviceArguments(const std::string& socket_path,
-                                             std::optional<size_t> slot, bool in_bursts) {
+                                             std::optional<size_t> slot, bool in_bursts,
+                                             std::optional<uint8_t> function) {
   // QEMU gives up on a reply after 5 s, which a busy or stopped simulator can exceed.
   nlohmann::ordered_json device = {{"driver", "vfio-user-pci"}, {"x-msg-timeout", 600000}};
   if (in_bursts) device["x-send-queued"] = true;
   if (slot) device["addr"] = fmt::format("{:x}", *slot);
+  if (slot && function) device["addr"] = fmt::format("{:x}.{}", *slot, *function);
+  if (function == 0) device["multifunction"] = true;
   device["socket"] = {{"type", "unix"}, {"path", socket_path}};
   return {"-device",
           device.dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace)};

@@ -35,6 +35,11 @@ class Server {
     on_violation_ = std::move(handler);
   }
 
+  // How long a device waits for the client to carry out its DMA.
+  void set_dma_timeout(std::chrono::milliseconds timeout) {
+    endpoint_.dma_port().set_timeout(timeout);
+  }
+
   bool connected() const { return connection_.has_value(); }
   // Whether the client has sent anything since the last call.
   bool TakeActivity() { return std::exchange(active_, false); }
@@ -61,10 +66,12 @@ class Server {
 
 // The QEMU arguments that plug in the function served at `socket_path`: into that slot of the root
 // bus, or else the next free one. With `in_bursts`, QEMU sends posted writes many to a message,
-// which suits memory windows and delays a lone doorbell.
+// which suits memory windows and delays a lone doorbell. `function` is its number, if it shares
+// the slot.
 std::vector<std::string> QemuDeviceArguments(const std::string& socket_path,
                                              std::optional<size_t> slot = {},
-                                             bool in_bursts = false);
+                                             bool in_bursts = false,
+                                             std::optional<uint8_t> function = {});
 // The QEMU arguments for memory that a server can map. `size` is in QEMU's spelling: "2G".
 std::vector<std::string> QemuMemoryArguments(const std::string& size);
 // Those for an IOMMU that tells a server of each mapping. They go before the devices.

@@ -22,6 +22,8 @@ ConfigSpace::ConfigSpace(const Description& description, const LinkConfig& link)
   Define(PCI_STATUS, 2, PCI_STATUS_CAP_LIST);
   Define(PCI_CLASS_REVISION, 4, description.class_code << 8 | description.revision);
   Define(PCI_CACHE_LINE_SIZE, 1, 0, 0xff);
+  constexpr uint8_t kMultiFunction = 0x80;
+  Define(PCI_HEADER_TYPE, 1, description.function_number ? kMultiFunction : 0);
   Define(PCI_SUBSYSTEM_VENDOR_ID, 2, description.subsystem_vendor);
   Define(PCI_SUBSYSTEM_ID, 2, description.subsystem);
   Define(PCI_CAPABILITY_LIST, 1, kExpressCapability);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 namespace weft::pci {
 
@@ -37,6 +38,11 @@ struct Description {
   MsixLayout msix;
   // A vendor-specific capability, whose five registers read as zero.
   bool vendor_capability = false;
+  // Its number, if it is one of several functions in a slot. They are listed in order.
+  std::optional<uint8_t> function_number;
+  // Its transactions may be meant for another device or for the interrupt controller, so the host
+  // is offered those at addresses that are not memory too.
+  bool peer_to_peer = false;
 
   bool has_msi() const { return msix.vectors == 0; }
 };

@@ -45,6 +45,7 @@ void Dma::Reset() {
 }
 
 void Dma::Flush() {
+  if (in_host_) return;
   posted_.Flush();
   FlushRun();
 }
@@ -57,6 +58,24 @@ bool Dma::Refuse(const DmaAccess& access, std::string_view reason, std::string_v
       "cannot {} {} bytes at {:#x}: {}.", access.write ? "write" : "read", access.size,
       access.address, reason);
   return false;
+}
+
+bool Dma::RefuseForHost(const DmaAccess& access) {
+  if (!host_reason_.empty()) return Refuse(access, std::exchange(host_reason_, {}));
+  return Refuse(access, access.write ? "no writable memory is mapped there for this device"
+                                     : "no memory is mapped there for this device");
+}
+
+void Dma::ReportLostWrite(DmaAddress address, uint32_t size) {
+  RefuseForHost({address, size, /*write=*/true, /*payload=*/true});
+}
+
+template <typename Access>
+bool Dma::InHost(Access access) {
+  const bool outer = std::exchange(in_host_, true);
+  const bool done = access();
+  in_host_ = outer;
+  return done;
 }
 
 bool Dma::Permitted(const DmaAccess& access) {
@@ -91,7 +110,7 @@ bool Dma::Fetch(uint64_t address, ByteSpan bytes, bool payload) {
       payload ? CopyByLine(address, memory, part) : CopyBytes(memory, part);
     } else if (window.kind == MemoryWindow::Kind::kBlank) {
       std::ranges::fill(part, 0);
-    } else if (!bus_.Read(DmaAddress{address}, part)) {
+    } else if (!InHost([&] { return bus_.Read(DmaAddress{address}, part); })) {
       return false;
     }
     address += part.size();
@@ -106,8 +125,7 @@ bool Dma::Read(DmaAddress address, ByteSpan bytes, bool payload) {
   const DmaAccess access{address, static_cast<uint32_t>(bytes.size()), /*write=*/false, payload};
   const auto start = static_cast<uint64_t>(address);
   if (!Permitted(access)) return false;
-  if (!Fetch(start, bytes, payload))
-    return Refuse(access, "no memory is mapped there for this device");
+  if (!Fetch(start, bytes, payload)) return RefuseForHost(access);
   Overlay(run_.address, run_.data, start, bytes);
   for (size_t i = 0; i < posted_.size(); ++i)
     Overlay(posted_[i].address, posted_[i].data, start, bytes);
@@ -203,8 +221,7 @@ void Dma::LandEntry(const Posted& write) {
                       Store(write.address + owner + 1, entry.Slice(owner + 1));
   std::atomic_thread_fence(std::memory_order_release);
   if (!stored || !Store(write.address + owner, entry.Slice(owner, 1))) {
-    Refuse({DmaAddress{write.address}, entry.size(), /*write=*/true, /*payload=*/false},
-           "no writable memory is mapped there for this device");
+    ReportLostWrite(DmaAddress{write.address}, entry.size());
   }
 }
 
@@ -216,8 +233,7 @@ void Dma::FlushRun() {
 
 void Dma::StoreOrRefuse(const Posted& write) {
   if (Store(write.address, write.data)) return;
-  Refuse({DmaAddress{write.address}, write.data.size(), /*write=*/true, /*payload=*/true},
-         "no writable memory is mapped there for this device");
+  ReportLostWrite(DmaAddress{write.address}, write.data.size());
   if (write.writer == WriterId{} || std::ranges::count(refused_writers_, write.writer) != 0) return;
   refused_writers_.push_back(write.writer);
   late_refusal_(write.writer, {});
@@ -232,7 +248,8 @@ bool Dma::Store(uint64_t address, const Payload& data) {
     if (!window.writable) return false;
     if (window.kind == MemoryWindow::Kind::kIndirect) {
       const std::vector<uint8_t> zeros(part.blank() ? size : 0);
-      if (!bus_.Write(at, part.blank() ? ByteView(zeros) : part.bytes())) return false;
+      const ByteView bytes = part.blank() ? ByteView(zeros) : part.bytes();
+      if (!InHost([&] { return bus_.Write(at, bytes); })) return false;
     } else {
       if (window.data != nullptr) {
         const ByteSpan memory(window.data + (address + done - window.first), size);

@@ -65,6 +65,16 @@ class Dma {
   // Loses what is in flight.
   void Reset();
 
+  // For a host that has to ask somebody else, and may take a while.
+
+  // Whether an access is inside the host. The device is then in the middle of a step, so a register
+  // access that comes meanwhile must not run it further.
+  bool in_host() const { return in_host_; }
+  // Why the access that is inside the host fails, if not for lack of memory. It must be a literal.
+  void ExplainRefusal(std::string_view reason) { host_reason_ = reason; }
+  // A write that the host had taken was refused further on.
+  void ReportLostWrite(DmaAddress address, uint32_t size);
+
   FaultPoint<Hit, const DmaAccess&>& refusal_fault() { return refusal_fault_; }
 
  private:
@@ -85,7 +95,10 @@ class Dma {
   bool Post(const DmaAccess& access, Posted write);
   bool Permitted(const DmaAccess& access);
   bool Refuse(const DmaAccess& access, std::string_view reason, std::string_view fault = {});
+  bool RefuseForHost(const DmaAccess& access);
   const MemoryWindow& WindowAt(uint64_t address);
+  template <typename Access>
+  bool InHost(Access access);
 
   void Land(Posted write);
   void LandEntry(const Posted& write);
@@ -100,6 +113,8 @@ class Dma {
   Host& bus_;
   std::array<MemoryWindow, 4> windows_;
   size_t known_windows_ = 0;
+  bool in_host_ = false;
+  std::string_view host_reason_;
   DelayLine<Posted> posted_;
   Posted run_{};
   Timer run_linger_;

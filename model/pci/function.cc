@@ -20,9 +20,11 @@ Function::Function(Simulation& simulation, std::string name, const Description& 
       link_(simulation, link, simulation.RandomStream(name_ + " link").Next()),
       module_(std::make_unique<Module>(sc_core::sc_gen_unique_name("function"), *this)),
       dma_(simulation, name_, config_, link_, module_->bus()),
-      posted_(simulation, [this](const PostedWrite& write) {
-        device_.WriteBar(write.bar, write.offset, write.data.bytes());
-      }) {
+      posted_(simulation,
+              [this](const PostedWrite& write) {
+                device_.WriteBar(write.bar, write.offset, write.data.bytes());
+              }),
+      late_reset_(simulation, [this] { Reset(); }) {
   dma_.SetInterruptHandler([this](uint32_t vector) { DeliverInterrupt(vector); });
 }
 
@@ -59,7 +61,7 @@ bool Function::Read(uint32_t space, uint64_t offset, ByteSpan bytes) {
   std::ranges::fill(bytes, 0xff);
   if (!Contains(space, offset, bytes.size())) return false;
   if (removed_) return true;
-  posted_.Flush();
+  FlushPosted();
   if (space == kConfigSpace) {
     config_.Read(offset, bytes);
     if (offset >= ConfigSpace::kDeviceSpecific) device_.ReadConfig(offset, bytes);
@@ -78,7 +80,7 @@ bool Function::Write(uint32_t space, uint64_t offset, ByteView bytes) {
   if (removed_) return true;
   LogAccess("write", space, offset, bytes);
   if (space == kConfigSpace) {
-    posted_.Flush();
+    FlushPosted();
     if (offset >= ConfigSpace::kDeviceSpecific) device_.WriteConfig(offset, bytes);
     if (config_.Write(offset, bytes)) Reset();
     DeliverPendingInterrupts();
@@ -92,7 +94,12 @@ bool Function::Write(uint32_t space, uint64_t offset, ByteView bytes) {
   return true;
 }
 
+void Function::FlushPosted() {
+  if (!dma_.in_host()) posted_.Flush();
+}
+
 void Function::Reset() {
+  if (dma_.in_host()) return late_reset_.After({});
   Log(Topic::kConfig, "reset");
   posted_.Clear();
   device_.Reset();

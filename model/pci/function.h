@@ -96,6 +96,7 @@ class Function {
   };
 
   bool Contains(uint32_t space, uint64_t offset, size_t size);
+  void FlushPosted();
 
   void LogAccess(std::string_view verb, uint32_t space, uint64_t offset, ByteView bytes) const;
   void SendInterrupt(uint32_t vector);
@@ -112,6 +113,7 @@ class Function {
   std::unique_ptr<Module> module_;
   Dma dma_;
   DelayLine<PostedWrite> posted_;
+  Timer late_reset_;  // For one that came in the middle of a DMA access.
   FaultPoint<Hit, uint32_t> lost_interrupt_fault_;
   bool removed_ = false;
 };

@@ -49,8 +49,11 @@ struct DeviceType {
   // If not empty, its link is a PCI Express cable to another of its type, and this block gives its
   // host the far end too.
   std::string_view far_end_block;
-  // What tells its PCI functions apart in the names of their vfio-user sockets.
-  std::vector<std::string_view> functions = {""};
+  struct Function {
+    std::string_view suffix;        // Tells it apart in the name of its vfio-user socket.
+    std::optional<uint8_t> number;  // If it shares a slot.
+  };
+  std::vector<Function> functions = {{}};
   // Its guest drivers are not in Debian's kernel, so Weft builds them.
   bool built_modules = false;
 

@@ -16,28 +16,42 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+struct Socket {
+  std::string path;
+  std::optional<uint8_t> function_number;
+};
+using Sockets = std::vector<Socket>;
+
 // libvirt does not know of these devices, so they keep clear of the slots that it hands out.
 constexpr size_t kFirstSlotUnderLibvirt = 0x10;
+// QEMU finds a free slot for a lone function, but functions that share one have to name it.
+constexpr size_t kSharedSlot = kFirstSlotUnderLibvirt + 1;
+
+Words DeviceArguments(const Socket& socket, std::optional<size_t> slot_if_alone) {
+  return vfio_user::QemuDeviceArguments(socket.path,
+                                        socket.function_number ? kSharedSlot : slot_if_alone,
+                                        /*in_bursts=*/false, socket.function_number);
+}
 
 std::string ForQemu(const std::string& host, const guest::GuestConfig& guest,
-                    const Words& sockets) {
+                    const Sockets& sockets) {
   Words arguments = vfio_user::QemuMemoryArguments(fmt::format("{}M", guest.memory_bytes >> 20));
   if (guest.iommu) {
     for (std::string& word : vfio_user::QemuIommuArguments()) arguments.push_back(word);
   }
-  for (const std::string& socket : sockets) {
-    for (std::string& word : vfio_user::QemuDeviceArguments(socket)) arguments.push_back(word);
+  for (const Socket& socket : sockets) {
+    for (std::string& word : DeviceArguments(socket, {})) arguments.push_back(word);
   }
   return fmt::format("{}: {}\n", host, AsPrintableShellWords(arguments));
 }
 
-std::string ForLibvirt(const std::string& host, const Words& sockets) {
+std::string ForLibvirt(const std::string& host, const Sockets& sockets) {
   std::string text = fmt::format(
       "{}:\n  <memoryBacking><source type='memfd'/><access mode='shared'/></memoryBacking>\n"
       "  <commandline xmlns='http://libvirt.org/schemas/domain/qemu/1.0'>\n",
       host);
-  for (size_t slot = kFirstSlotUnderLibvirt; const std::string& socket : sockets) {
-    for (const std::string& word : vfio_user::QemuDeviceArguments(socket, slot++))
+  for (const Socket& socket : sockets) {
+    for (const std::string& word : DeviceArguments(socket, kFirstSlotUnderLibvirt))
       text += fmt::format("    <arg value='{}'/>\n", AsXml(word, '\''));
   }
   return text + "  </commandline>\n";
@@ -51,10 +65,11 @@ std::optional<std::string> OpenAttachSockets(const Plan& plan, bool libvirt,
   for (uint32_t node = 0; node < plan.ports.size(); ++node) {
     if (!plan.RunsPrograms(node)) continue;
     const DevicePlan& device = *plan.ports[node];
-    Words sockets;
-    for (const std::string_view function : device.type->functions) {
-      const std::string& path = sockets.emplace_back(
-          fmt::format("{}/{}{}.sock", resources.registration.value().directory(), node, function));
+    Sockets sockets;
+    for (const auto& [suffix, number] : device.type->functions) {
+      const std::string path =
+          fmt::format("{}/{}{}.sock", resources.registration.value().directory(), node, suffix);
+      sockets.push_back({path, number});
       if (!resources.attach_sockets.emplace(node, os::ListenAt(path, SOCK_STREAM))->second.valid())
         return fmt::format("cannot listen at {}: {}", path, strerror(errno));
     }

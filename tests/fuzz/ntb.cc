@@ -1,7 +1,9 @@
 // The registers and windows of two bridges, and the registers and descriptors of their DMA engines.
 #include <array>
+#include <deque>
 
 #include "fabric/link/ntb_cable.h"
+#include "model/devices/ntb/skylake_layout.h"
 #include "model/devices/ntb/uncore.h"
 #include "scenarios/diagnosis/diagnosis.h"
 #include "tests/fuzz/bus.h"
@@ -24,18 +26,40 @@ class BridgeHost {
   BridgeHost(Simulation& simulation, const std::string& name, const ntb::BridgeConfig& config)
       : uncore_(simulation, name, 0, config),
         bridge_(uncore_.bridge.function()),
-        engine_(uncore_.engine.function()),
+        engine_(uncore_.engines.front().function()),
         buffer_(bridge_.AllocateData()),
-        data_(engine_.AllocateData()) {}
+        data_(engine_.AllocateData()) {
+    for (size_t i = 1; i < ioat::kFunctions; ++i)
+      idle_engines_.emplace_back(uncore_.engines[i].function());
+  }
 
   ntb::Bridge& bridge() { return uncore_.bridge; }
 
   // As a BIOS and then the drivers would.
   void SetUp() {
-    using ntb::Mmio;
     bridge_.Enable();
     bridge_.Put(pci::kConfigSpace, PCI_BASE_ADDRESS_2, kDataWindow);
     bridge_.Put(pci::kConfigSpace, PCI_BASE_ADDRESS_4, kPeerWindow);
+    skylake() ? SetUpSkylake() : SetUpBroadwell();
+    engine_.Enable();
+    engine_.Put(0, ioat::Mmio::kIntrCtrl, ioat::Mmio::kMasterInterruptEnable);
+    BeginChain();
+  }
+
+  bool skylake() const { return uncore_.bridge.config().model == ntb::Model::kSkylake; }
+
+  void SetUpSkylake() {
+    using At = ntb::SkylakeMmio;
+    bridge_.Put<uint64_t>(pci::kConfigSpace, PCI_BASE_ADDRESS_0, kPeerWindow);
+    bridge_.Put(0, At::kImbar1Xbase, buffer_.address);
+    bridge_.Put<uint64_t>(0, At::kEmbar1Xlmt, 0);
+    bridge_.Put<uint16_t>(0, At::kSpciCmd, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
+    bridge_.Put<uint64_t>(0, At::kImIntDisable, 0);
+    bridge_.Put<uint32_t>(0, At::kNtbCntl, 0);
+  }
+
+  void SetUpBroadwell() {
+    using ntb::Mmio;
     bridge_.Put<uint8_t>(pci::kConfigSpace, ntb::Config::kSbar45Sz, 0);
     bridge_.Put<uint64_t>(0, Mmio::kSbar0Base, kPeerOnLink);
     bridge_.Put(0, Mmio::kPbar45Xlat, kPeerOnLink);
@@ -46,34 +70,29 @@ class BridgeHost {
     bridge_.Put<uint16_t>(0, Mmio::kSpciCmd, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
     bridge_.Put<uint16_t>(0, Mmio::kPdbMsk, 0);
     bridge_.Put<uint32_t>(0, Mmio::kNtbCntl, 0);
-
-    engine_.Enable();
-    engine_.Put(0, ioat::Mmio::kIntrCtrl, ioat::Mmio::kMasterInterruptEnable);
-    for (uint32_t channel = 0; channel < chains_.size(); ++channel) BeginChain(channel);
   }
 
   void Act(Input& input) {
-    const uint32_t channel = input.Below(chains_.size());
     switch (input.Below(12)) {
       case 0:
       case 1:
         return UseWindow(input);
       case 2:
       case 3:
+        if (skylake()) return bridge_.Poke(input, {0, 0xd0, 0x100, 0x180, 0x4000, 0x4100, 0x4500});
         return bridge_.Poke(input, {0, ntb::Mmio::kSpad, ntb::Mmio::kSpciCmd - 4, 0x100});
       case 4:
-        return engine_.Poke(input, {ChannelMmio::Base(channel)});
+        return engine_.Poke(input, {ChannelMmio::kBase});
       case 5:
         return (input.OneIn(2) ? bridge_ : engine_).Scribble(input, std::endian::little);
       case 6:
-        engine_.Put<uint8_t>(0, ChannelMmio::Base(channel) + ChannelMmio::kChanCmd,
-                             1 << input.Below(8));
-        return input.OneIn(2) ? BeginChain(channel) : void();
+        engine_.Put<uint8_t>(0, ChannelMmio::kBase + ChannelMmio::kChanCmd, 1 << input.Below(8));
+        return input.OneIn(2) ? BeginChain() : void();
       case 7:
         return bridge_.Put<uint8_t>(pci::kConfigSpace, ntb::Config::kPbar23Sz + input.Below(7),
                                     input.Below(256));
       default:
-        return Copy(channel, input);
+        return Copy(input);
     }
   }
 
@@ -88,15 +107,15 @@ class BridgeHost {
     uint16_t count = 0;
   };
 
-  void BeginChain(uint32_t channel) {
+  void BeginChain() {
     using ioat::ChanCtrl;
-    const uint32_t base = ChannelMmio::Base(channel);
-    chains_[channel] = {engine_.Allocate(kRingEntries * sizeof(ioat::Descriptor))};
+    const uint32_t base = ChannelMmio::kBase;
+    chain_ = {engine_.Allocate(kRingEntries * sizeof(ioat::Descriptor))};
     engine_.Put<uint32_t>(0, base + ChannelMmio::kChanErr, UINT32_MAX);
     engine_.Put<uint16_t>(0, base + ChannelMmio::kChanCtrl,
                           ChanCtrl::kErrorCompletion | ChanCtrl::kErrorInterrupt);
     engine_.Put(0, base + ChannelMmio::kChanCmp, data_.address);
-    engine_.Put(0, base + ChannelMmio::kChainAddr, chains_[channel].ring.address);
+    engine_.Put(0, base + ChannelMmio::kChainAddr, chain_.ring.address);
   }
 
   uint64_t SomeAddress(Input& input) const {
@@ -105,8 +124,8 @@ class BridgeHost {
            input.Below(input.OneIn(2) ? 0x6000 : 256);
   }
 
-  void Copy(uint32_t channel, Input& input) {
-    Chain& chain = chains_[channel];
+  void Copy(Input& input) {
+    Chain& chain = chain_;
     const size_t at = chain.count++ % kRingEntries * sizeof(ioat::Descriptor);
     ioat::Descriptor descriptor{
         .size = 1 + input.Below(input.OneOf({8, 256, 20'000, 1 << 20})),
@@ -116,7 +135,7 @@ class BridgeHost {
         .next = chain.ring.address + chain.count % kRingEntries * sizeof(ioat::Descriptor)};
     input.MaybeDamage(8, BytesOf(descriptor).first(offsetof(ioat::Descriptor, reserved)));
     CopyBytes(BytesOf(descriptor), chain.ring.bytes.subspan(at));
-    engine_.Put<uint16_t>(0, ChannelMmio::Base(channel) + ChannelMmio::kDmaCount,
+    engine_.Put<uint16_t>(0, ChannelMmio::kBase + ChannelMmio::kDmaCount,
                           input.OneIn(16) ? input.Number() : chain.count);
   }
 
@@ -134,13 +153,15 @@ class BridgeHost {
   ntb::Uncore uncore_;
   Bus bridge_;
   Bus engine_;
+  std::deque<Bus> idle_engines_;
   Block buffer_;
   Block data_;
-  std::array<Chain, 2> chains_;
+  Chain chain_;
 };
 
 ntb::BridgeConfig SomeBridge(ntb::Side side, Input& input) {
-  return {.side = side,
+  return {.model = input.OneIn(3) ? ntb::Model::kSkylake : ntb::Model::kBroadwell,
+          .side = side,
           .split_bar = !input.OneIn(4),
           .bar23_bits = input.OneOf({20U, 20U, ntb::kMinBarBits, ntb::kMaxBarBits}),
           .msix = !input.OneIn(4)};

@@ -92,7 +92,12 @@ TEST(Bench, ADeviceReachesOnlyWhatItsOwnHostHasMapped) {
 TEST(Bench, ACableCarriesAScratchpadUntilAFaultPullsIt) {
   using ntb::Mmio;
   Bench bench(Model::kNtb);
-  EXPECT_EQ(bench.devices(), (Names{"a/ntb0", "a/ioat0", "b/ntb0", "b/ioat0"}));
+  Names functions;
+  for (const std::string host : {"a", "b"}) {
+    functions.insert(functions.end(), {host + "/ntb0", host + "/ioat0"});
+    for (int i = 1; i < 8; ++i) functions.push_back(host + "/ioat0." + std::to_string(i));
+  }
+  EXPECT_EQ(bench.devices(), functions);
   Device& b = bench.device("b/ntb0");
   for (Device* bridge : {&bench.device("a/ntb0"), &b}) {
     bridge->Enable();

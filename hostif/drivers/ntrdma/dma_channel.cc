@@ -11,7 +11,7 @@ namespace ioat = ntb::ioat;
 using ioat::ChannelMmio;
 using ioat::Descriptor;
 
-constexpr uint32_t kChannel = ChannelMmio::Base(0);
+constexpr uint32_t kChannel = ChannelMmio::kBase;
 constexpr uint32_t kMaxBytes = 1 << ioat::kLogMostBytes;
 
 }  // namespace

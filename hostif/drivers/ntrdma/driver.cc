@@ -17,12 +17,11 @@ constexpr uint32_t kKeyStep = 0x101;
 
 }  // namespace
 
-Driver::Driver(Simulation& simulation, std::string name, pci::Function& bridge,
-               pci::Function& engine, const Config& config)
+Driver::Driver(Simulation& simulation, std::string name, ntb::Uncore& uncore, const Config& config)
     : simulation_(simulation),
       name_(std::move(name)),
       config_(config),
-      hardware_(bridge, engine, config.memory,
+      hardware_(uncore, config.memory,
                 [this] { interrupt_.NoLaterThan(simulation_.now() + config_.costs.interrupt); }),
       handshake_(simulation, name_, hardware_, config.costs.heartbeat, *this),
       mailbox_(simulation, hardware_, config_.costs,

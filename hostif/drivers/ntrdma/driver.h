@@ -33,8 +33,7 @@ class Driver : private Handshake::Listener {
   };
 
   // `name` is its place in findings: "a/ntrdma_0".
-  Driver(Simulation& simulation, std::string name, pci::Function& bridge, pci::Function& engine,
-         const Config& config);
+  Driver(Simulation& simulation, std::string name, ntb::Uncore& uncore, const Config& config);
 
   // Ready once the link is up, or after a timeout. The handshake keeps trying after that.
   Future<> Start();

@@ -1,26 +1,28 @@
 // The bridge and the DMA engine in their slots: all that the driver touches, and their set-up.
 //
-// BAR2 is the control window, which leads to the peer's registers. The last BAR is the flat window,
-// in which an offset is a physical address of the peer.
+// The last BAR is the flat window, in which an offset is a physical address of the peer. On
+// Broadwell BAR2 is the control window, which leads to the peer's registers. Skylake has registers
+// in BAR0 that stand for the peer's.
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 
 #include "hostif/drivers/ntrdma/physical_memory.h"
+#include "model/devices/ntb/uncore.h"
 #include "model/pci/slot.h"
 
 namespace weft::ntrdma {
 
 // The doorbells in use, beside the bridge's own.
-inline constexpr uint16_t kMessageDoorbell = 1 << 0;
-inline constexpr uint16_t kHandshakeDoorbell = 1 << 5;
+inline constexpr uint32_t kMessageDoorbell = 0;
+inline constexpr uint32_t kHandshakeDoorbell = 5;
 
 class Hardware : private pci::Host {
  public:
-  // `on_interrupt` is called for any vector of either function, from within the function.
-  Hardware(pci::Function& bridge, pci::Function& engine, Bytes memory,
-           std::function<void()> on_interrupt);
+  // `on_interrupt` is called for any vector of any function, from within the function.
+  Hardware(ntb::Uncore& uncore, Bytes memory, std::function<void()> on_interrupt);
 
   // What the BIOS and the bridge's driver do. It lets the link train, with the flat window closed.
   void SetUp();
@@ -34,20 +36,25 @@ class Hardware : private pci::Host {
 
   // Stores by the processor, through the windows.
   void SetPeerScratchpad(uint32_t index, uint32_t value);
-  void RingPeer(uint16_t doorbells);
+  void RingPeer(uint32_t doorbell);
   template <typename T>
   void StoreInPeer(uint64_t address, T value) {
     Put(bridge_, flat_bar_, address, value);
   }
 
   // The same places as bus addresses, for the DMA engine.
-  uint64_t PeerDoorbellAddress() const;
+  struct Store {
+    uint64_t address;
+    uint32_t value;
+    uint32_t size;
+  };
+  Store StoreThatRings(uint32_t doorbell) const;
   uint64_t PeerAddress(uint64_t address) const;
   uint64_t flat_window_bytes() const { return bridge_.description().bars[flat_bar_].size; }
 
   template <typename T>
   void SetEngineRegister(uint32_t offset, T value) {
-    Put(engine_, 0, offset, value);
+    Put(engines_.front(), 0, offset, value);
   }
   // Reads a register, which flushes the posted writes in both directions.
   void FlushEngine();
@@ -65,6 +72,8 @@ class Hardware : private pci::Host {
     bridge_.Read(space, offset, {reinterpret_cast<uint8_t*>(&value), sizeof value});
     return value;
   }
+  void SetUpBroadwell();
+  void SetUpSkylake();
   // Of a register that BAR4/5 has once, or twice if split.
   void SetFlatRegister(uint32_t space, uint32_t offset, uint64_t value);
   uint64_t FlatLinkAddress() const;
@@ -80,7 +89,8 @@ class Hardware : private pci::Host {
   void Interrupt(uint32_t /*vector*/) override { on_interrupt_(); }
 
   pci::Slot bridge_;
-  pci::Slot engine_;
+  std::deque<pci::Slot> engines_;  // Only the first is used.
+  bool skylake_;
   uint32_t flat_bar_;
   PhysicalMemory memory_;
   std::function<void()> on_interrupt_;

@@ -74,10 +74,10 @@ Mailbox::Mailbox(Simulation& simulation, Hardware& hardware, const Costs& costs,
       dma_(hardware),
       incoming_(hardware.memory(), kEntries * sizeof(Entry)),
       outgoing_(hardware.memory(), kEntries * sizeof(Entry)),
-      doorbell_value_(hardware.memory(), sizeof kMessageDoorbell),
+      doorbell_value_(hardware.memory(), sizeof(uint32_t)),
       pump_(simulation, [this] { Pump(); }),
       deferred_(simulation, std::move(deliver)) {
-  doorbell_value_.As<uint16_t>() = kMessageDoorbell;
+  doorbell_value_.As<uint32_t>() = hardware.StoreThatRings(kMessageDoorbell).value;
 }
 
 void Mailbox::Close() {
@@ -161,7 +161,8 @@ void Mailbox::Post(const Transfer& transfer) {
   }
   dma_.Add(staged, hardware_.PeerAddress(peer_ring_.value() + offset),
            Entry::kHeaderBytes + entry.size);
-  dma_.Add(doorbell_value_.address(), hardware_.PeerDoorbellAddress(), sizeof kMessageDoorbell);
+  const Hardware::Store doorbell = hardware_.StoreThatRings(kMessageDoorbell);
+  dma_.Add(doorbell_value_.address(), doorbell.address, doorbell.size);
   dma_.Issue();
 }
 

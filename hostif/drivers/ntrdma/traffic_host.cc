@@ -124,8 +124,7 @@ class NtbHost final : public Host {
           const ntrdma::Config& config, const net::IpAddress& address, const HostCosts& costs)
       : Host(costs),
         address_(address),
-        driver_(simulation, name + "/ntrdma_0", uncore.bridge.function(), uncore.engine.function(),
-                config),
+        driver_(simulation, name + "/ntrdma_0", uncore, config),
         buffers_(driver_) {}
 
   SetupTask Start() override { co_return co_await driver_.Start(); }

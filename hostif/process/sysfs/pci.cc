@@ -236,13 +236,14 @@ void DescribePciBus(Tree& tree, const uverbs::Devices& devices, const Processors
   for (const auto& device : devices) {
     uint32_t number = FirstNumberOf(*device);
     for (const uverbs::BoundFunction& bound : device->Functions()) {
+      if (bound.function.description().function_number == 0) number -= number % kFunctionsInSlot;
       Placed placed{&bound.function, std::string(bound.module), number};
       std::ranges::transform(bound.function.description().bars, placed.chosen.begin(),
                              [&](const pci::Bar& bar) { return addresses.Place(bar); });
       DescribeFunction(tree, placed, processors);
       if (modules.insert(placed.module).second) DescribeDriver(tree, placed.module);
       all.push_back(std::move(placed));
-      number += kSlotsApart * kFunctionsInSlot;
+      number += bound.function.description().function_number ? 1 : kSlotsApart * kFunctionsInSlot;
     }
   }
   tree.AddLiveBytes("/proc/bus/pci/devices", [all = std::move(all)] {

@@ -1,9 +1,11 @@
-// The bridge's function, its link, and the registers that have side effects.
+// The bridge's function and its link.
 #include "model/devices/ntb/bridge.h"
 
 #include <bit>
 #include <utility>
 
+#include "model/devices/ntb/broadwell.h"
+#include "model/devices/ntb/skylake.h"
 #include "model/pci/causes.h"
 
 namespace weft::ntb {
@@ -11,45 +13,52 @@ namespace {
 
 constexpr uint32_t kOtherBridgeClass = 0x068000;
 
-pci::Description Describe(const BridgeConfig& config) {
+pci::Description Describe(const BridgeConfig& config, uint16_t device, uint8_t revision,
+                          uint32_t vectors) {
   const auto window = [](uint32_t bits, bool wide) {
     return pci::Bar{.size = uint64_t{1} << bits, .wide = wide, .prefetchable = wide};
   };
   pci::Description description{.vendor = kIntel,
-                               .device = Bridge::kDeviceId,
-                               .revision = 1,
+                               .device = device,
+                               .revision = revision,
                                .class_code = kOtherBridgeClass,
-                               .subsystem_vendor = kIntel};
+                               .subsystem_vendor = kIntel,
+                               .peer_to_peer = true};
   description.bars[0] = {.size = Mmio::kBytes, .wide = true, .prefetchable = true};
   description.bars[2] = window(config.bar23_bits, true);
   description.bars[4] = window(config.bar45_bits, !config.split_bar);
   if (config.split_bar) description.bars[5] = window(config.bar5_bits, false);
   if (config.msix) {
-    description.msix = {.vectors = Doorbell::kVectors,
-                        .table_offset = Mmio::kMsixTable,
-                        .pending_offset = Mmio::kMsixPending};
+    description.msix = {
+        .vectors = vectors, .table_offset = Mmio::kMsixTable, .pending_offset = Mmio::kMsixPending};
   }
   return description;
 }
 
-template <typename T>
-Payload PayloadOf(T value) {
-  return Payload::Copy(std::bit_cast<std::array<uint8_t, sizeof(T)>>(value));
-}
-
 }  // namespace
 
-Bridge::Bridge(Simulation& simulation, std::string name, const BridgeConfig& config)
+std::unique_ptr<Bridge> Bridge::Make(Simulation& simulation, std::string name,
+                                     const BridgeConfig& config) {
+  if (config.model == Model::kSkylake)
+    return std::make_unique<SkylakeBridge>(simulation, std::move(name), config);
+  return std::make_unique<BroadwellBridge>(simulation, std::move(name), config);
+}
+
+Bridge::Bridge(Simulation& simulation, std::string name, const BridgeConfig& config,
+               const Profile& profile)
     : simulation_(simulation),
       config_(config),
-      function_(simulation, std::move(name), Describe(config), config.timing.uncore(), *this) {}
+      profile_(profile),
+      function_(simulation, std::move(name),
+                Describe(config, profile.device, profile.revision, profile.vectors),
+                config.timing.uncore(), *this) {}
 
-RegisterSpec Bridge::SecondaryBar(std::string name, uint32_t offset, bool wide) {
+RegisterSpec Bridge::SecondaryBar(std::string name, uint32_t offset, bool wide, uint64_t base) {
   constexpr uint64_t kWideFlags = PCI_BASE_ADDRESS_MEM_TYPE_64 | PCI_BASE_ADDRESS_MEM_PREFETCH;
   return {.name = std::move(name),
           .offset = offset,
           .host = kReadWrite,
-          .reset = wide ? kWideFlags : 0,
+          .reset = base | (wide ? kWideFlags : 0),
           .fixed = ~PCI_BASE_ADDRESS_MEM_MASK};
 }
 
@@ -74,7 +83,7 @@ void Bridge::Reset() {
 }
 
 void Bridge::ReadBar(uint32_t bar, uint64_t offset, ByteSpan bytes) {
-  bar == 0 ? mmio_.Read(offset, bytes) : ReadWindow({bar, offset}, bytes);
+  ReadAt({bar, offset}, bytes);
   // A read completion cannot pass the peer's earlier writes. So a host that reads a doorbell or a
   // scratchpad also sees the data that the peer wrote before it.
   function_.dma().Flush();
@@ -123,32 +132,8 @@ void Bridge::OnLinkChanged(std::optional<pci::TrainedLink> link) {
     }
   }
   link_status_.Set(static_cast<uint16_t>(status));
-  slink_status_.Set(*link_status_);
   counters_.Add(link ? Counter::kLinkUpEvents : Counter::kLinkDownEvents);
-  pdoorbell_.SetBits(Doorbell::kLinkChange);
-  UpdateInterrupts();
-}
-
-// A vector fires when one of its doorbells is newly rung, or newly unmasked. The interrupt travels
-// behind the writes that came before it.
-void Bridge::UpdateInterrupts() {
-  const auto asserted = static_cast<uint16_t>(*pdoorbell_ & ~*pdbmsk_);
-  const uint32_t fresh = asserted & ~std::exchange(signalled_, asserted);
-  const uint32_t width = config_.msix ? Doorbell::kBitsPerVector : 16;
-  for (uint32_t vector = 0; fresh >> (vector * width) != 0; ++vector) {
-    if ((fresh >> (vector * width)) % (1U << width) != 0) function_.dma().Interrupt(vector);
-  }
-}
-
-void Bridge::MirrorScratchpad(uint32_t index) {
-  if (!RequireLink({"write", sizeof(uint32_t)})) return;
-  Send(*b2bxlat_ + Mmio::kSpad + index * sizeof(uint32_t), PayloadOf(b2bspad_[index]));
-}
-
-void Bridge::MirrorDoorbell() {
-  const auto rung = static_cast<uint16_t>(*b2bdoorbell_ & ~Doorbell::kNotMirrored);
-  b2bdoorbell_.Set(0);
-  if (RequireLink({"write", sizeof rung})) Send(*b2bxlat_ + Mmio::kPdoorbell, PayloadOf(rung));
+  SignalLinkChange();
 }
 
 }  // namespace weft::ntb

@@ -1,13 +1,15 @@
-// The non-transparent bridge of a Broadwell Xeon (8086:6f0d), wired back to back with another.
+// What the non-transparent bridges of all Xeons share, when wired back to back with another.
 #pragma once
 
 #include <linux/pci_regs.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "model/core/fault_point.h"
 #include "model/devices/ntb/causes.h"
@@ -26,7 +28,7 @@ struct WriteFault {
   std::optional<uint64_t> flip_bit;
 };
 
-// A place in one of the bridge's windows.
+// A place in one of the bridge's BARs.
 struct WindowAddress {
   uint32_t bar;
   uint64_t offset;
@@ -35,9 +37,9 @@ struct WindowAddress {
 // A host binds a pci::Slot to function(), and the fabric plugs a cable into the bridge.
 class Bridge : public pci::CableEnd, private pci::Device {
  public:
-  static constexpr uint16_t kDeviceId = 0x6f0d;
-
-  Bridge(Simulation& simulation, std::string name, const BridgeConfig& config);
+  // Of the model that `config` names.
+  static std::unique_ptr<Bridge> Make(Simulation& simulation, std::string name,
+                                      const BridgeConfig& config);
 
   const std::string& name() const override { return function_.name(); }
   pci::Function& function() { return function_; }
@@ -48,19 +50,27 @@ class Bridge : public pci::CableEnd, private pci::Device {
   uint64_t bulk_bytes() const { return bulk_bytes_; }
   bool link_up() const { return (*link_status_ & PCI_EXP_LNKSTA_DLLLA) != 0; }
 
-  // For a DMA engine beside it, whose transactions reach the windows by their bus addresses.
+  // For a DMA engine beside it, whose transactions reach the BARs by their bus addresses.
 
   std::optional<WindowAddress> Decode(pci::DmaAddress address) const;
   // Returns when the cable could take more.
   Time WriteFromEngine(WindowAddress at, Payload data);
-  void ReadWindow(WindowAddress at, ByteSpan bytes);
+  void ReadAt(WindowAddress at, ByteSpan bytes);
 
   // For faults. Both are asked about what comes in from the cable, a write with its size.
 
   FaultPoint<WriteFault, uint32_t>& write_fault() { return write_fault_; }
   FaultPoint<Hit>& lost_doorbell_fault() { return lost_doorbell_fault_; }
 
- private:
+ protected:
+  // What tells the models apart, beside their registers.
+  struct Profile {
+    uint16_t device;
+    uint8_t revision;
+    uint32_t vectors;
+    uint32_t ntbcntl_offset;
+    uint32_t spcicmd_offset;
+  };
   // The registers of one window, whether its BAR is split or not.
   struct Window {
     uint64_t outgoing_limit;
@@ -75,6 +85,36 @@ class Bridge : public pci::CableEnd, private pci::Device {
     uint64_t size;
   };
 
+  Bridge(Simulation& simulation, std::string name, const BridgeConfig& config,
+         const Profile& profile);
+
+  virtual Window WindowOf(uint32_t bar) const = 0;
+  // The link address at which the peer finds BAR0.
+  virtual uint64_t SecondaryRegisterBase() const = 0;
+  virtual bool IsDoorbell(uint64_t offset) const = 0;
+  virtual void SignalLinkChange() = 0;
+  virtual void ReadRegisters(uint64_t offset, ByteSpan bytes) { mmio_.Read(offset, bytes); }
+
+  // Of the doorbells that are rung and not masked, those that were not at the last call.
+  uint64_t NewlyAsserted(uint64_t asserted) {
+    return asserted & ~std::exchange(signalled_, asserted);
+  }
+  // The interrupt travels behind the writes that came before it.
+  void Interrupt(uint32_t vector) { function_.dma().Interrupt(config_.msix ? vector : 0); }
+  // For registers that stand for the peer's. `address` is a link address.
+  void WriteToPeer(uint64_t address, uint32_t value, uint32_t size);
+  void ReadFromPeer(uint64_t address, ByteSpan bytes);
+
+  // Values at reset.
+  static constexpr bool kWide = true;  // A 64-bit BAR.
+  static RegisterSpec SecondaryBar(std::string name, uint32_t offset, bool wide, uint64_t base = 0);
+  RegisterSpec BarSize(std::string name, uint32_t offset, Access access, uint32_t bar) const;
+
+  RegisterBank& mmio() { return mmio_; }  // BAR0.
+  RegisterBank& csr() { return csr_; }    // Config space.
+  uint16_t link_status() const { return *link_status_; }
+
+ private:
   // From the host: bridge.cc.
   void ReadBar(uint32_t bar, uint64_t offset, ByteSpan bytes) override;
   void WriteBar(uint32_t bar, uint64_t offset, ByteView bytes) override;
@@ -89,19 +129,15 @@ class Bridge : public pci::CableEnd, private pci::Device {
   bool enabled() const override { return (*ntbcntl_ & NtbCntl::kLinkDisable) == 0; }
   void OnPlugged(pci::CableLane& outgoing) override { cable_ = &outgoing; }
   void OnLinkChanged(std::optional<pci::TrainedLink> link) override;
-
-  // What writes to registers set off: bridge.cc.
   void UpdateLink();
-  void UpdateInterrupts();
-  void MirrorScratchpad(uint32_t index);
-  void MirrorDoorbell();
+  uint8_t Strapping() const;
 
   // Through the windows: translation.cc.
-  Window WindowOf(uint32_t bar) const;
   std::optional<uint64_t> TranslateOutgoing(WindowAddress at, Transaction transaction);
   std::optional<pci::DmaAddress> TranslateIncoming(uint64_t address, Transaction transaction);
   std::optional<uint64_t> RegisterOffset(uint64_t address) const;
   Time WriteWindow(WindowAddress at, Payload data);
+  void ReadWindow(WindowAddress at, ByteSpan bytes);
   Time Send(uint64_t address, Payload data);
   void OnWrite(uint64_t address, Payload data) override;
   void OnRead(uint64_t address, ByteSpan bytes) override;
@@ -112,77 +148,32 @@ class Bridge : public pci::CableEnd, private pci::Device {
   std::nullopt_t Miss(const event::Miss<Facts...>& miss,
                       const std::type_identity_t<Facts>&... facts);
 
-  // Values at reset.
-  static constexpr bool kWide = true;  // A 64-bit BAR.
-  static RegisterSpec SecondaryBar(std::string name, uint32_t offset, bool wide);
-  uint8_t Strapping() const;
-  RegisterSpec BarSize(std::string name, uint32_t offset, Access access, uint32_t bar) const;
-
   Simulation& simulation_;
   const BridgeConfig config_;
+  const Profile profile_;
   pci::Function function_;
   pci::CableLane* cable_ = nullptr;
   // The unmasked doorbells for which an interrupt has been sent.
-  uint16_t signalled_ = 0;
+  uint64_t signalled_ = 0;
   uint64_t bulk_bytes_ = 0;
   Counters<Counter, kCounterNames> counters_;
   FaultPoint<WriteFault, uint32_t> write_fault_;
   FaultPoint<Hit> lost_doorbell_fault_;
 
   // clang-format off
-  // BAR0. Each line has the name, the offset, what a write by the host does, and what one by the
-  // peer does.
+  // Each line has the name, the offset, what a write by the host does, and what one by the peer
+  // does.
   RegisterBank mmio_;
-  // Outgoing: link address = offset in the window + XLAT. LMT is a bus address; zero is no limit.
-  Register<uint64_t> pbar23lmt_   {mmio_, {"PBAR23LMT",  Mmio::kPbar23Lmt,  kReadWrite}};
-  Register<uint64_t> pbar45lmt_   {mmio_, {"PBAR45LMT",  Mmio::kPbar45Lmt,  kReadWrite}};
-  Register<uint64_t> pbar23xlat_  {mmio_, {"PBAR23XLAT", Mmio::kPbar23Xlat, kReadWrite}};
-  Register<uint64_t> pbar45xlat_  {mmio_, {"PBAR45XLAT", Mmio::kPbar45Xlat, kReadWrite}};
-  // Incoming: bus address = link address - BASE + XLAT. LMT is a link address; zero is no limit.
-  Register<uint64_t> sbar23lmt_   {mmio_, {"SBAR23LMT",  Mmio::kSbar23Lmt,  kReadWrite}};
-  Register<uint64_t> sbar45lmt_   {mmio_, {"SBAR45LMT",  Mmio::kSbar45Lmt,  kReadWrite}};
-  Register<uint64_t> sbar23xlat_  {mmio_, {"SBAR23XLAT", Mmio::kSbar23Xlat, kReadWrite}};
-  Register<uint64_t> sbar45xlat_  {mmio_, {"SBAR45XLAT", Mmio::kSbar45Xlat, kReadWrite}};
-  // The secondary side's BARs. SBAR01 leads to these registers.
-  Register<uint64_t> sbar0base_   {mmio_, SecondaryBar("SBAR0BASE",  Mmio::kSbar0Base,  kWide)};
-  Register<uint64_t> sbar23base_  {mmio_, SecondaryBar("SBAR23BASE", Mmio::kSbar23Base, kWide)};
-  Register<uint64_t> sbar45base_  {mmio_, SecondaryBar("SBAR45BASE", Mmio::kSbar45Base,
-                                                       !config_.split_bar)};
-  Register<uint32_t> ntbcntl_     {mmio_, {"NTBCNTL",    Mmio::kNtbCntl,    kReadWrite, kReadOnly,
-                                           NtbCntl::kLinkDisable},
+  Register<uint32_t> ntbcntl_     {mmio_, {"NTBCNTL", profile_.ntbcntl_offset, kReadWrite,
+                                           kReadOnly, NtbCntl::kLinkDisable},
                                    [this] { UpdateLink(); }};
-  Register<uint16_t> sbdf_        {mmio_, {"SBDF",       Mmio::kSbdf,       kReadWrite}};
-  Register<uint16_t> pdoorbell_   {mmio_, {"PDOORBELL",  Mmio::kPdoorbell,  kOneClears, kOneSets},
-                                   [this] { UpdateInterrupts(); }};
-  Register<uint16_t> pdbmsk_      {mmio_, {"PDBMSK",     Mmio::kPdbMsk,     kReadWrite, kReadOnly,
-                                           0xffff},
-                                   [this] { UpdateInterrupts(); }};
-  // Back to back there is no processor on the secondary side, so these interrupt nobody.
-  Register<uint16_t> sdoorbell_   {mmio_, {"SDOORBELL",  Mmio::kSdoorbell,  kOneSets, kOneClears}};
-  Register<uint16_t> sdbmsk_      {mmio_, {"SDBMSK",     Mmio::kSdbMsk,     kReadWrite, kReadWrite,
-                                           0xffff}};
   Register<uint16_t> usmemmiss_   {mmio_, {"USMEMMISS",  Mmio::kUsMemMiss,  kReadWrite}};
   RegisterArray<uint32_t, kScratchpads>
                      spad_        {mmio_, {"SPAD",       Mmio::kSpad, kReadWrite, kReadWrite}};
-  // A write to one of these goes on to the peer's own register, at the link address in B2BXLAT.
-  RegisterArray<uint32_t, kScratchpads>
-                     b2bspad_     {mmio_, {"B2BSPAD",    Mmio::kB2bSpad,    kReadWrite},
-                                   [this](uint32_t index) { MirrorScratchpad(index); }};
-  Register<uint16_t> b2bdoorbell_ {mmio_, {"B2BDOORBELL", Mmio::kB2bDoorbell, kOneSets},
-                                   [this] { MirrorDoorbell(); }};
-  Register<uint64_t> b2bxlat_     {mmio_, {"B2BXLAT",    Mmio::kB2bXlat,    kReadWrite}};
   // Of the secondary side's config space. Nothing comes in until its memory space is enabled.
-  Register<uint16_t> spcicmd_     {mmio_, {"SPCICMD",    Mmio::kSpciCmd,    kReadWrite}};
-  Register<uint16_t> slink_status_{mmio_, {"SLINK_STATUS", Mmio::kSlinkStatus, kReadOnly}};
+  Register<uint16_t> spcicmd_     {mmio_, {"SPCICMD", profile_.spcicmd_offset, kReadWrite}};
 
-  // Config space. The BIOS has set the sizes and the port's definition.
   RegisterBank csr_;
-  Register<uint8_t>  pbar23sz_    {csr_, BarSize("PBAR23SZ", Config::kPbar23Sz, kReadOnly,  2)};
-  Register<uint8_t>  pbar45sz_    {csr_, BarSize("PBAR45SZ", Config::kPbar45Sz, kReadOnly,  4)};
-  Register<uint8_t>  pbar5sz_     {csr_, BarSize("PBAR5SZ",  Config::kPbar5Sz,  kReadOnly,  5)};
-  Register<uint8_t>  sbar23sz_    {csr_, BarSize("SBAR23SZ", Config::kSbar23Sz, kReadWrite, 2)};
-  Register<uint8_t>  sbar45sz_    {csr_, BarSize("SBAR45SZ", Config::kSbar45Sz, kReadWrite, 4)};
-  Register<uint8_t>  sbar5sz_     {csr_, BarSize("SBAR5SZ",  Config::kSbar5Sz,  kReadWrite, 5)};
   Register<uint8_t>  ppd_         {csr_, {"PPD", Config::kPpd, kReadOnly, kReadOnly, Strapping()}};
   Register<uint32_t> uncerrsts_   {csr_, {"UNCERRSTS",   Config::kUncErrSts,  kOneClears}};
   Register<uint32_t> corerrsts_   {csr_, {"CORERRSTS",   Config::kCorErrSts,  kOneClears}};

@@ -13,6 +13,7 @@ inline constexpr uint32_t kMinBarBits = 12;
 inline constexpr uint32_t kMaxBarBits = 39;
 inline constexpr uint32_t kMaxSplitBarBits = 29;
 
+enum class Model : uint8_t { kBroadwell, kSkylake };
 enum class Side : uint8_t { kUpstream, kDownstream };
 
 struct WEFT_BLOCK(NtbTiming) Timing {
@@ -36,17 +37,20 @@ struct WEFT_BLOCK(NtbTiming) Timing {
 };
 
 struct BridgeConfig {
+  Model model = Model::kBroadwell;
   Side side = Side::kUpstream;
-  // Two 32-bit windows in place of the 64-bit one of BAR4/5.
+  // Two 32-bit windows in place of the 64-bit one of BAR4/5. Skylake has none.
   bool split_bar = true;
   // The sizes of the windows, in address bits.
   uint32_t bar23_bits = 20;
   uint32_t bar45_bits = 20;  // Of BAR4, when split.
   uint32_t bar5_bits = 20;
-  // Four MSI-X vectors, or else one MSI.
+  // MSI-X vectors, or else one MSI.
   bool msix = true;
   // The most that the cable's port can do: its generation and lanes.
   pci::LinkConfig port{.generation = 3, .lanes = 8};
+  // The DMA engine then reaches the windows only through the host, which translates its addresses.
+  bool behind_iommu = false;
   Timing timing;
 };
 

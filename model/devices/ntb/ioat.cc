@@ -10,15 +10,23 @@ namespace weft::ntb::ioat {
 namespace {
 
 constexpr uint32_t kOtherPeripheralClass = 0x088000;
-constexpr pci::Description kDescription{.vendor = kIntel,
-                                        .device = Engine::kDeviceId,
-                                        .revision = 1,
-                                        .class_code = kOtherPeripheralClass,
-                                        .subsystem_vendor = kIntel,
-                                        .bars = {{{.size = Mmio::kBytes, .wide = true}}},
-                                        .msix = {.vectors = kChannels,
-                                                 .table_offset = Mmio::kMsixTable,
-                                                 .pending_offset = Mmio::kMsixPending}};
+
+pci::Description Describe(Model model, uint8_t number) {
+  constexpr uint16_t kFirstOfBroadwell = 0x6f20;
+  constexpr uint16_t kAllOfSkylake = 0x2021;
+  const bool skylake = model == Model::kSkylake;
+  return {.vendor = kIntel,
+          .device = static_cast<uint16_t>(skylake ? kAllOfSkylake : kFirstOfBroadwell + number),
+          .revision = static_cast<uint8_t>(skylake ? 4 : 1),
+          .class_code = kOtherPeripheralClass,
+          .subsystem_vendor = kIntel,
+          .bars = {{{.size = Mmio::kBytes, .wide = true}}},
+          .msix = {.vectors = 1,
+                   .table_offset = Mmio::kMsixTable,
+                   .pending_offset = Mmio::kMsixPending},
+          .function_number = number,
+          .peer_to_peer = true};
+}
 
 // The source is read in runs, and written on in slices that never cross a page.
 constexpr uint32_t kRunBytes = 64 << 10;
@@ -26,13 +34,11 @@ constexpr uint32_t kSliceBytes = 4 << 10;
 
 }  // namespace
 
-Channel::Channel(Engine& engine, RegisterBank& mmio, uint32_t index)
-    : engine_(engine), mmio_(mmio), index_(index), timer_(engine.simulation_, [this] { Step(); }) {}
+Channel::Channel(Engine& engine, RegisterBank& mmio)
+    : engine_(engine), mmio_(mmio), timer_(engine.simulation_, [this] { Step(); }) {}
 
-RegisterSpec Channel::Spec(std::string_view name, uint32_t offset, Access access,
-                           uint64_t reset) const {
-  return {fmt::format("channel {} {}", index_, name), ChannelMmio::Base(index_) + offset, access,
-          kReadOnly, reset};
+RegisterSpec Channel::Spec(std::string name, uint32_t offset, Access access, uint64_t reset) {
+  return {std::move(name), ChannelMmio::kBase + offset, access, kReadOnly, reset};
 }
 
 void Channel::BeginChain() {
@@ -90,11 +96,10 @@ void Channel::Fetch() {
     return Halt(event::kUnreadable);
   }
   const auto descriptor = std::bit_cast<Descriptor>(bytes);
-  engine_.function_.Log(
-      Topic::kDescriptor,
-      "channel {} at {:#x}: size={} source={:#x} destination={:#x} control={:#x} next={:#x}",
-      index_, address_, descriptor.size, descriptor.source, descriptor.destination,
-      descriptor.control, descriptor.next);
+  engine_.function_.Log(Topic::kDescriptor,
+                        "at {:#x}: size={} source={:#x} destination={:#x} control={:#x} next={:#x}",
+                        address_, descriptor.size, descriptor.source, descriptor.destination,
+                        descriptor.control, descriptor.next);
 
   if (descriptor.control >> Descriptor::kOperationShift != 0) {
     return Halt(event::kNotACopy);
@@ -137,7 +142,7 @@ void Channel::Halt(const event::Halt& halt) {
   engine_.simulation_.findings().Record(
       kBadDescriptor, engine_.function_.name(), static_cast<uint64_t>(halt.error),
       Subject{.address = static_cast<uint64_t>(address_)},
-      "halted channel {}: the descriptor at {:#x} {}.", index_, address_, halt.why);
+      "halted its channel: the descriptor at {:#x} {}.", address_, halt.why);
   chanerr_.SetBits(static_cast<uint32_t>(halt.error));
   SetState(State::kHalted);
   Report((*chanctrl_ & ChanCtrl::kErrorCompletion) != 0,
@@ -149,15 +154,14 @@ void Channel::Report(bool completion, bool interrupt) {
   if (completion) {
     dma.Write(pci::DmaAddress{*chancmp_}, std::bit_cast<std::array<uint8_t, 8>>(*chansts_));
   }
-  if (interrupt && (*engine_.intrctrl_ & Mmio::kMasterInterruptEnable) != 0) dma.Interrupt(index_);
+  if (interrupt && (*engine_.intrctrl_ & Mmio::kMasterInterruptEnable) != 0) dma.Interrupt(0);
 }
 
-Engine::Engine(Simulation& simulation, std::string name, const Timing& timing)
+Engine::Engine(Simulation& simulation, std::string name, const BridgeConfig& config, uint8_t number)
     : simulation_(simulation),
-      timing_(timing),
-      function_(simulation, std::move(name), kDescription, timing.uncore(), *this) {
-  for (uint32_t index = 0; index < kChannels; ++index) channels_.emplace_back(*this, mmio_, index);
-}
+      timing_(config.timing),
+      function_(simulation, std::move(name), Describe(config.model, number), timing_.uncore(),
+                *this) {}
 
 void Engine::ReadBar(uint32_t /*bar*/, uint64_t offset, ByteSpan bytes) {
   function_.dma().Flush();
@@ -172,7 +176,7 @@ void Engine::WriteBar(uint32_t /*bar*/, uint64_t offset, ByteView bytes) {
 
 void Engine::Reset() {
   mmio_.Reset();
-  for (Channel& channel : channels_) channel.Reset();
+  channel_.Reset();
 }
 
 std::optional<Payload> Engine::Read(pci::DmaAddress address, uint32_t size) {
@@ -180,7 +184,7 @@ std::optional<Payload> Engine::Read(pci::DmaAddress address, uint32_t size) {
     if (const std::optional<WindowAddress> at = bridge->Decode(address)) {
       ByteSpan bytes;
       Payload data = Payload::Allocate(size, &bytes);
-      bridge->ReadWindow(*at, bytes);
+      bridge->ReadAt(*at, bytes);
       return data;
     }
   }

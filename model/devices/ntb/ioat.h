@@ -1,11 +1,9 @@
-// The I/OAT (Crystal Beach) DMA engine of a Broadwell Xeon (8086:6f20). It copies, and no more.
+// One function of a Xeon's I/OAT (Crystal Beach) DMA engine, with its channel. It only copies.
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "model/core/timer.h"
@@ -21,15 +19,14 @@ class Engine;
 // Works through a chain of descriptors, as far as DMACOUNT says.
 class Channel {
  public:
-  Channel(Engine& engine, RegisterBank& mmio, uint32_t index);
+  Channel(Engine& engine, RegisterBank& mmio);
 
   void Reset();
 
  private:
   static constexpr auto kStatusAtReset = static_cast<uint64_t>(State::kHalted);
 
-  RegisterSpec Spec(std::string_view name, uint32_t offset, Access access,
-                    uint64_t reset = 0) const;
+  static RegisterSpec Spec(std::string name, uint32_t offset, Access access, uint64_t reset = 0);
 
   // Called after a write to a register.
   void BeginChain();
@@ -49,7 +46,6 @@ class Channel {
 
   Engine& engine_;
   RegisterBank& mmio_;
-  uint32_t index_;
   Timer timer_;
   uint16_t finished_ = 0;  // As DMACOUNT counts.
   // The descriptor that is being worked on, or else the next.
@@ -78,12 +74,10 @@ class Channel {
   // clang-format on
 };
 
-// Its transactions go to memory, or straight to the windows of the bridges in the same host.
+// Its transactions go to memory, or straight to the BARs of the bridges in the same host.
 class Engine : private pci::Device {
  public:
-  static constexpr uint16_t kDeviceId = 0x6f20;
-
-  Engine(Simulation& simulation, std::string name, const Timing& timing);
+  Engine(Simulation& simulation, std::string name, const BridgeConfig& config, uint8_t number);
 
   void AddNeighbour(Bridge& bridge) { bridges_.push_back(&bridge); }
   pci::Function& function() { return function_; }
@@ -110,8 +104,7 @@ class Engine : private pci::Device {
 
   // clang-format off
   RegisterBank mmio_;
-  Register<uint8_t>  chancnt_  {mmio_, {"CHANCNT", Mmio::kChanCnt, kReadOnly, kReadOnly,
-                                        kChannels}};
+  Register<uint8_t>  chancnt_  {mmio_, {"CHANCNT", Mmio::kChanCnt, kReadOnly, kReadOnly, 1}};
   Register<uint8_t>  xfercap_  {mmio_, {"XFERCAP", Mmio::kXferCap, kReadOnly, kReadOnly,
                                         kLogMostBytes}};
   Register<uint8_t>  ver_      {mmio_, {"VER",     Mmio::kVer,     kReadOnly, kReadOnly, kVersion}};
@@ -119,7 +112,7 @@ class Engine : private pci::Device {
   Register<uint16_t> intrdelay_{mmio_, {"INTRDELAY", Mmio::kIntrDelay, kReadWrite}};  // No effect.
   Register<uint32_t> dmacap_   {mmio_, {"DMACAP",    Mmio::kDmaCap,    kReadOnly}};   // Copy only.
   // clang-format on
-  std::deque<Channel> channels_;
+  Channel channel_{*this, mmio_};
 };
 
 }  // namespace weft::ntb::ioat

@@ -5,7 +5,8 @@
 
 namespace weft::ntb::ioat {
 
-inline constexpr uint32_t kChannels = 4;
+// A processor has this many channels, each in a PCI function of its own.
+inline constexpr uint8_t kFunctions = 8;
 inline constexpr uint8_t kLogMostBytes = 20;  // Of one descriptor.
 inline constexpr uint8_t kVersion = 0x32;
 
@@ -25,10 +26,9 @@ struct Mmio {
   static constexpr uint8_t kMasterInterruptEnable = 0x01;  // Of INTRCTRL.
 };
 
-// From the start of a channel's registers.
+// From the start of the channel's registers.
 struct ChannelMmio {
-  static constexpr uint32_t kBytes = 0x80;
-  static constexpr uint32_t Base(uint32_t channel) { return kBytes * (channel + 1); }
+  static constexpr uint32_t kBase = 0x80;  // In BAR0.
 
   static constexpr uint32_t kChanCtrl = 0x00;
   static constexpr uint32_t kChanCmd = 0x04;

@@ -1,4 +1,4 @@
-// Where the bridge's registers lie, and what their bits mean. Data only.
+// Where the registers of Broadwell's bridge lie, and what their bits mean. Data only.
 #pragma once
 
 #include <array>

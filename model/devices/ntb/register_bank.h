@@ -88,10 +88,12 @@ template <std::unsigned_integral T, uint32_t kCount>
 class RegisterArray {
  public:
   RegisterArray(RegisterBank& bank, RegisterSpec spec,
-                const std::function<void(uint32_t)>& on_write = {}) {
+                const std::function<void(uint32_t)>& on_write = {},
+                const std::function<T(uint32_t)>& at_reset = {}) {
     const std::string name = spec.name;
     for (uint32_t i = 0; i < kCount; ++i, spec.offset += sizeof(T)) {
       spec.name = name + '[' + std::to_string(i) + ']';
+      if (at_reset) spec.reset = at_reset(i);
       registers_.emplace_back(bank, spec, [on_write, i] {
         if (on_write) on_write(i);
       });
@@ -99,6 +101,7 @@ class RegisterArray {
   }
 
   T operator[](uint32_t index) const { return *registers_[index]; }
+  void Set(uint32_t index, T value) { registers_[index].Set(value); }
 
  private:
   std::deque<Register<T>> registers_;

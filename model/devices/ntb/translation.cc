@@ -13,6 +13,12 @@ namespace {
 // Whether `size` bytes at `at` end by `limit`.
 bool EndsBy(uint64_t at, uint64_t size, uint64_t limit) { return at < limit && size <= limit - at; }
 
+std::vector<uint8_t> BytesOf(const Payload& data) {
+  std::vector<uint8_t> bytes(data.size());
+  data.CopyTo(bytes);
+  return bytes;
+}
+
 Payload WithBitFlipped(const Payload& data, uint64_t bit) {
   ByteSpan bytes;
   Payload flipped = Payload::Allocate(data.size(), &bytes);
@@ -34,30 +40,10 @@ std::nullopt_t Bridge::Miss(const event::Miss<Facts...>& miss,
   return std::nullopt;
 }
 
-Bridge::Window Bridge::WindowOf(uint32_t bar) const {
-  if (bar == 2) {
-    return {*pbar23lmt_,
-            *pbar23xlat_,
-            *sbar23lmt_,
-            *sbar23xlat_,
-            *sbar23base_ & PCI_BASE_ADDRESS_MEM_MASK,
-            *sbar23sz_};
-  }
-  const auto part = [&](const Register<uint64_t>& both) {
-    return !config_.split_bar ? *both : bar == 4 ? *both & UINT32_MAX : *both >> 32;
-  };
-  return {part(pbar45lmt_),
-          part(pbar45xlat_),
-          part(sbar45lmt_),
-          part(sbar45xlat_),
-          part(sbar45base_) & PCI_BASE_ADDRESS_MEM_MASK,
-          bar == 4 ? *sbar45sz_ : *sbar5sz_};
-}
-
 // Outgoing.
 
 std::optional<WindowAddress> Bridge::Decode(pci::DmaAddress address) const {
-  for (const uint32_t bar : kWindowBars) {
+  for (uint32_t bar = 0; bar < pci::kBars; ++bar) {
     const uint64_t size = function_.description().bars[bar].size;
     const uint64_t base = size == 0 ? 0 : function_.config().BarAddress(bar);
     const uint64_t offset = format_as(address) - base;
@@ -104,6 +90,10 @@ Time Bridge::WriteWindow(WindowAddress at, Payload data) {
 
 Time Bridge::WriteFromEngine(WindowAddress at, Payload data) {
   constexpr uint32_t kPageBytes = 4096;
+  if (at.bar == 0) {
+    WriteBar(0, at.offset, BytesOf(data));
+    return simulation_.now();
+  }
   counters_.Add(Counter::kTxDmaBytes, data.size());
   bulk_bytes_ += data.size() - data.size() % kPageBytes;
   return WriteWindow(at, std::move(data));
@@ -120,10 +110,25 @@ void Bridge::ReadWindow(WindowAddress at, ByteSpan bytes) {
   if (address) cable_->Read(*address, bytes);
 }
 
+void Bridge::ReadAt(WindowAddress at, ByteSpan bytes) {
+  at.bar == 0 ? ReadRegisters(at.offset, bytes) : ReadWindow(at, bytes);
+}
+
+void Bridge::WriteToPeer(uint64_t address, uint32_t value, uint32_t size) {
+  if (!RequireLink({"write", size})) return;
+  const auto bytes = std::bit_cast<std::array<uint8_t, sizeof value>>(value);
+  Send(address, Payload::Copy(ByteView(bytes).first(size)));
+}
+
+void Bridge::ReadFromPeer(uint64_t address, ByteSpan bytes) {
+  std::ranges::fill(bytes, 0xff);
+  if (RequireLink({"read", bytes.size()})) cable_->Read(address, bytes);
+}
+
 // Incoming.
 
 std::optional<uint64_t> Bridge::RegisterOffset(uint64_t address) const {
-  const uint64_t offset = address - (*sbar0base_ & PCI_BASE_ADDRESS_MEM_MASK);
+  const uint64_t offset = address - SecondaryRegisterBase();
   if ((*spcicmd_ & PCI_COMMAND_MEMORY) == 0 || offset >= Mmio::kSecondaryBytes) return std::nullopt;
   return offset;
 }
@@ -165,12 +170,11 @@ void Bridge::OnWrite(uint64_t address, Payload data) {
 }
 
 void Bridge::WriteFromPeer(uint64_t offset, const Payload& data) {
-  if (offset == Mmio::kPdoorbell) {
+  if (IsDoorbell(offset)) {
     if (lost_doorbell_fault_.Ask()) return;
     counters_.Add(Counter::kRxDoorbells);
   }
-  const std::vector<uint8_t> zeros(data.blank() ? data.size() : 0);
-  if (mmio_.Write(Writer::kPeer, offset, data.blank() ? ByteView(zeros) : data.bytes())) return;
+  if (mmio_.Write(Writer::kPeer, offset, BytesOf(data))) return;
   simulation_.findings().Record(pci::kBadRegisterAccess, name(), 1,
                                 "has no register at {:#x} that its peer may write.", offset);
 }

@@ -39,7 +39,9 @@ void Ntb::ListenForFrames(std::function<void(net::FramePtr)> receive) {
 std::vector<pci::Function*> Ntb::functions() {
   std::vector<pci::Function*> functions;
   for (ntb::Uncore& uncore : uncores_) functions.push_back(&uncore.bridge.function());
-  for (ntb::Uncore& uncore : uncores_) functions.push_back(&uncore.engine.function());
+  for (ntb::Uncore& uncore : uncores_) {
+    for (ntb::ioat::Engine& engine : uncore.engines) functions.push_back(&engine.function());
+  }
   return functions;
 }
 

@@ -53,13 +53,18 @@ struct NtbPlan final : DevicePlanOf<NtbPlan> {
 
 // Linux's clients need small windows, since a buffer must be aligned to its window's size. Weft's
 // own driver needs one that covers all of the peer's memory.
-ntb::BridgeConfig ReadBridge(const Block& block, Side side, bool for_linux) {
+ntb::BridgeConfig ReadBridge(const Block& block, ntb::Model model, Side side, bool for_linux) {
+  const bool can_split = model == ntb::Model::kBroadwell;
   std::optional<uint32_t> asked_bits;
   block.Take("bar45_bits", asked_bits);
   ntb::BridgeConfig config{
-      .side = side, .split_bar = for_linux && asked_bits.value_or(0) <= ntb::kMaxSplitBarBits};
+      .model = model,
+      .side = side,
+      .split_bar = can_split && for_linux && asked_bits.value_or(0) <= ntb::kMaxSplitBarBits};
   block.Take("side", config.side);
   block.Take("split_bar", config.split_bar);
+  if (config.split_bar && !can_split)
+    block.Refuse("split_bar", "Skylake's bridge cannot split its BAR");
   const uint32_t most = config.split_bar ? ntb::kMaxSplitBarBits : ntb::kMaxBarBits;
   if (!for_linux) {
     config.bar23_bits = ntb::kMaxBarBits;
@@ -120,6 +125,19 @@ class BridgeReader {
     return end == 0 && host <= peer ? Side::kUpstream : Side::kDownstream;
   }
 
+  // That of either end.
+  ntb::Model ModelOf(uint32_t host, size_t end) const {
+    const Block own = hosts_.at(host).Inner(kBlocks[end]);
+    std::optional<ntb::Model> model;
+    std::optional<ntb::Model> other;
+    own.Take("model", model);
+    if (const std::optional<uint32_t> peer = PeerOf(host))
+      hosts_.at(*peer).Inner(kBlocks[peer == host ? 1 - end : 0]).Take("model", other);
+    if (model && other && model != other)
+      own.Refuse("model", "both ends of a cable need the same model of bridge");
+    return model.value_or(other.value_or(ntb::Model::kBroadwell));
+  }
+
   void ReadHost(uint32_t host, const Block& block) {
     NtbPlan& device = *plan_.DeviceAt<NtbPlan>(host);
     const bool guest = plan_.hosts[host].runs_programs && plan_.machines == MachineKind::kGuests;
@@ -128,9 +146,13 @@ class BridgeReader {
       return block.Refuse(kBlocks[1], "only a guest can hold both ends: run a program with --vm");
     for (size_t end = 0; end < ends; ++end) {
       const Block bridge = block.Inner(kBlocks[end]);
-      device.bridges.push_back(ReadBridge(bridge, DefaultSide(host, end), guest));
+      const ntb::Model model = ModelOf(host, end);
+      const bool iommu = plan_.hosts[host].guest.iommu;
+      device.bridges.push_back(ReadBridge(bridge, model, DefaultSide(host, end), guest));
+      device.bridges.back().behind_iommu = guest && iommu;
       if (!block.faultless()) return;
-      device.for_linux.push_back(ReadBridge(bridge, DefaultSide(host, end), true));
+      device.for_linux.push_back(ReadBridge(bridge, model, DefaultSide(host, end), true));
+      device.for_linux.back().behind_iommu = iommu;
     }
     if (!guest) {
       block.Inner("ntb").TakeBlock("driver", device.driver.costs);
@@ -158,7 +180,15 @@ const DeviceRegistration kNtb({.name = kBlocks[0],
                                .counters = ntb::kCounterNames,
                                .findings = {ntb::kFindingKinds, ntrdma::kFindingKinds},
                                .far_end_block = kBlocks[1],
-                               .functions = {"", "-dma"},
+                               .functions = {{},
+                                             {"-dma", 0},
+                                             {"-dma1", 1},
+                                             {"-dma2", 2},
+                                             {"-dma3", 3},
+                                             {"-dma4", 4},
+                                             {"-dma5", 5},
+                                             {"-dma6", 6},
+                                             {"-dma7", 7}},
                                .built_modules = true});
 
 }  // namespace

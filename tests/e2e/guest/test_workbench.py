@@ -211,6 +211,6 @@ def test_libvirt_gets_the_sockets_that_qemu_would(weft):
     domain = ElementTree.fromstring(f"<domain>{server.out.split('b:')[0]}</domain>")
     assert domain.find("memoryBacking/access").get("mode") == "shared"
     words = [word.get("value") for word in domain.iterfind("{*}commandline/{*}arg")]
-    assert words[::2] == ["-device", "-device"]
+    assert words[::2] == 9 * ["-device"]
     for word in words[1::2]:
         assert pathlib.Path(re.search('"path":"(.*?)"', word)[1]).is_socket()

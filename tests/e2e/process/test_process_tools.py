@@ -24,7 +24,8 @@ def values(output):
 @pytest.mark.parametrize("text, functions, drivers", [
     ("", ["0200: 15b3:1018"], ["mlx5_core"]),
     (EFA, ["0200: 1d0f:efa1"], ["efa"]),
-    (NTB, ["0680: 8086:", "0880: 8086:"], ["ntb_hw_intel", "ioatdma"])], ids=["roce", "efa", "ntb"])
+    (NTB, ["0680: 8086:6f0d", *(f"0880: 8086:6f2{n}" for n in range(8))],
+     ["ntb_hw_intel"] + 8 * ["ioatdma"])], ids=["roce", "efa", "ntb"])
 def test_lspci_lists_the_hosts_cards_and_no_others(weft, text, functions, drivers):
     brief, full, tree = shell(weft, "lspci -n; echo =; lspci -vvk; echo =; lspci -t",
                               *scenario(weft, text)).split("=\n")

@@ -86,8 +86,8 @@ def test_recording_changes_nothing_and_repeats(weft):
              r"descriptor QP 0x\w+ send entry: RDMA_WRITE .* len=16384 rkey=",
              r"descriptor CQ 0x\w+ completion: send .* status=OK"]),
     ("ntb", [r"register +write BAR0\+0x58 NTBCNTL = ", r"interrupt +vector \d",
-             r"register +write BAR0\+0x86 channel 0 DMACOUNT = ",
-             r"descriptor channel 0 at 0x\w+: size=\d+ source=0x"]),
+             r"register +write BAR0\+0x86 DMACOUNT = ",
+             r"descriptor at 0x\w+: size=\d+ source=0x"]),
 ])
 def test_the_log_names_and_decodes_in_order(weft, device, lines):
     scenario = weft.write("logged.txtpb", WRITES)

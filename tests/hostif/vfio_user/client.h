@@ -35,6 +35,7 @@ struct Reply {
 
   int error = 0;  // EPIPE if the server hung up.
   std::string body;
+  Header header{};  // It may also be a request of the server's.
 };
 
 class Client {
@@ -68,9 +69,17 @@ class Client {
     if (!HasReply()) return {.error = EPIPE};
     const auto header = received_.As<Header>();
     Reply reply{static_cast<int>(header.error),
-                received_.body.substr(sizeof header, header.size - sizeof header)};
+                received_.body.substr(sizeof header, header.size - sizeof header), header};
     received_.body.erase(0, header.size);
     return reply;
+  }
+
+  void Answer(const Reply& request, const std::string& body, uint32_t error = 0) {
+    Header header = request.header;
+    header.size = sizeof header + body.size();
+    header.flags = Header::kReply | (error != 0 ? Header::kError : 0);
+    header.error = error;
+    Send(BytesOf(header) + body);
   }
 
   Reply Call(Request request, const std::string& body = "", const std::vector<int>& files = {}) {

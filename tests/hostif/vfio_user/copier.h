@@ -24,8 +24,8 @@ class Copier : private pci::Device {
       .bars = {pci::Bar{.size = 0x4000, .wide = true}},
       .msix = {.vectors = 4, .table_offset = 0x2000, .pending_offset = 0x3000}};
 
-  explicit Copier(Simulation& simulation)
-      : function_(simulation, "copier", kDescription, {}, *this) {}
+  explicit Copier(Simulation& simulation, const pci::Description& description = kDescription)
+      : function_(simulation, "copier", description, {}, *this) {}
 
   pci::Function& function() { return function_; }
   int resets() const { return resets_; }

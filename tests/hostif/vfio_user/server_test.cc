@@ -184,7 +184,7 @@ TEST_F(VfioUser, MemoryGoesToTheMessageThatBroughtIt) {
   client_->Send(Framed(Request::kDmaMap, BytesOf(rom), Header::kNoReply));
   ASSERT_EQ(Map(ram_), 0);
   EXPECT_TRUE(Copy(0, kPage));
-  EXPECT_FALSE(Copy(1 << 20, kPage));
+  EXPECT_EQ(ram_.At(kPage), "hello");
 }
 
 TEST_F(VfioUser, UnmappedMemoryIsOutOfReach) {

@@ -38,8 +38,7 @@ Device::Device(Kernel& kernel, ntb::Uncore& uncore, const driver::Config& config
     : uverbs::Device(kernel,
                      IdentityOf(kernel, uncore.bridge, interface, index, config.stock_provider)),
       uncore_(uncore),
-      driver_(kernel.simulation, identity().place, uncore.bridge.function(),
-              uncore.engine.function(), config) {
+      driver_(kernel.simulation, identity().place, uncore, config) {
   driver_.handlers() = {
       .link_change = [this](bool up) { AnnouncePort(up); },
       .mad =
@@ -113,7 +112,10 @@ uverbs::NamedCounters Device::HardwareCounters() const {
 }
 
 std::vector<uverbs::BoundFunction> Device::Functions() const {
-  return {{uncore_.bridge.function(), identity().module}, {uncore_.engine.function(), "ioatdma"}};
+  std::vector<uverbs::BoundFunction> functions{{uncore_.bridge.function(), identity().module}};
+  for (ntb::ioat::Engine& engine : uncore_.engines)
+    functions.push_back({engine.function(), "ioatdma"});
+  return functions;
 }
 
 std::vector<uverbs::Attribute> Device::Attributes() const {

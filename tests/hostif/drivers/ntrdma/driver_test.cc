@@ -23,7 +23,7 @@ class Node : public pci::Host {
   Node(Simulation& simulation, const std::string& name, ntb::BridgeConfig bridge, ntb::Side side,
        const Config& config)
       : uncore(simulation, name, 0, (bridge.side = side, bridge)),
-        driver(simulation, name, uncore.bridge.function(), uncore.engine.function(), config),
+        driver(simulation, name, uncore, config),
         qp(driver, 1,
            {[this](const Completion& one) { completions.push_back(one); },
             [this](ibv_event_type event) { events.push_back(event); }}) {
@@ -126,6 +126,16 @@ TEST(Handshake, NeedsJustAWindowThatCoversTheMemory) {
   EXPECT_TRUE(Rig({.split_bar = false, .bar45_bits = 35}).WriteWorks());
   EXPECT_FALSE(Rig({.split_bar = false, .bar45_bits = 34}).WriteWorks());
   EXPECT_TRUE(Rig({.bar5_bits = 28, .msix = false}, {.memory = MiB(256)}).WriteWorks());
+}
+
+TEST(Handshake, ComesUpOnSkylakeAndAgainAfterAReset) {
+  Rig rig({.model = ntb::Model::kSkylake, .bar45_bits = 39});
+  EXPECT_TRUE(rig.WriteWorks());
+  EXPECT_EQ(rig.Findings(), "");
+  rig.b.uncore.bridge.function().Reset();
+  rig.Wait(1000);
+  rig.Connect();
+  EXPECT_TRUE(rig.WriteWorks());
 }
 
 TEST(Handshake, LossOfTheLinkFailsQpsAndNewConnectionsWork) {

@@ -12,8 +12,8 @@ constexpr uint32_t kReported = Descriptor::kInterrupt | Descriptor::kWriteComple
 class Chain {
  public:
   explicit Chain(Node& node, uint32_t channel = 0)
-      : node_(node), base_(ChannelMmio::Base(channel)), first_(0x1000 * (channel + 1)) {
-    Node::Put<uint8_t>(node.engine, 0, Mmio::kIntrCtrl, Mmio::kMasterInterruptEnable);
+      : node_(node), engine_(node.engines[channel]), first_(0x1000 * (channel + 1)) {
+    Node::Put<uint8_t>(engine_, 0, Mmio::kIntrCtrl, Mmio::kMasterInterruptEnable);
     Put<uint16_t>(ChannelMmio::kChanCtrl, ChanCtrl::kErrorCompletion | ChanCtrl::kErrorInterrupt);
     Put<uint64_t>(ChannelMmio::kChanCmp, first_ - 8);
     Put<uint64_t>(ChannelMmio::kChainAddr, first_);
@@ -28,17 +28,17 @@ class Chain {
   }
   template <typename T>
   void Put(uint32_t offset, T value) {
-    Node::Put(node_.engine, 0, base_ + offset, value);
+    Node::Put(engine_, 0, ChannelMmio::kBase + offset, value);
   }
   template <typename T>
   T Get(uint32_t offset) {
-    return Node::Get<T>(node_.engine, 0, base_ + offset);
+    return Node::Get<T>(engine_, 0, ChannelMmio::kBase + offset);
   }
   uint64_t completion() { return node_.At<uint64_t>(first_ - 8); }
 
  private:
   Node& node_;
-  uint32_t base_;
+  pci::Slot& engine_;
   uint64_t first_;
   uint16_t count_ = 0;
 };
@@ -56,7 +56,7 @@ bool Same(Node& one, uint64_t here, Node& other, uint64_t there, size_t size) {
   return memcmp(&one.memory[here], &other.memory[there], size) == 0;
 }
 
-TEST(Ioat, CopiesWithinMemoryAndReportsOnItsOwnVector) {
+TEST(Ioat, CopiesWithinMemoryAndInterrupts) {
   Rig rig;
   FillSource(rig.a);
   Chain chain(rig.a, 2);
@@ -66,8 +66,49 @@ TEST(Ioat, CopiesWithinMemoryAndReportsOnItsOwnVector) {
   EXPECT_TRUE(Same(rig.a, kSource + 3, rig.a, kBuffer + 5, 100'001));
   EXPECT_EQ(rig.a.memory[kBuffer + 5 + 100'001], 0);
   EXPECT_EQ(chain.completion(), With(last, State::kIdle));
-  EXPECT_EQ(rig.a.TakeInterrupts(), std::vector<uint32_t>{2});
+  EXPECT_EQ(rig.a.TakeInterrupts(), std::vector<uint32_t>{0});
   EXPECT_EQ(rig.Findings(), "");
+}
+
+TEST(Ioat, EachOfEightFunctionsHasOneChannelThatWorksByItself) {
+  Rig rig;
+  FillSource(rig.a);
+  ASSERT_EQ(rig.a.engines.size(), 8U);
+  for (uint32_t i = 0; i < 8; ++i) {
+    pci::Slot& engine = rig.a.engines[i];
+    EXPECT_EQ(Node::Get<uint16_t>(engine, pci::kConfigSpace, PCI_DEVICE_ID), 0x6f20 + i);
+    EXPECT_EQ(Node::Get<uint8_t>(engine, pci::kConfigSpace, PCI_HEADER_TYPE), 0x80);
+    EXPECT_EQ(Node::Get<uint8_t>(engine, 0, Mmio::kChanCnt), 1);
+    Chain(rig.a, i).Add(4096, kSource + uint64_t{4096} * i, kDataBusAddress + uint64_t{4096} * i);
+  }
+  rig.a.engines[7].Reset();
+  rig.Settle();
+  EXPECT_TRUE(Same(rig.a, kSource, rig.b, kBuffer, size_t{7} * 4096));
+  EXPECT_EQ(rig.b.At<uint64_t>(kBuffer + uint64_t{7} * 4096), 0U);
+  EXPECT_EQ(rig.a.TakeInterrupts().size(), 7U);
+}
+
+TEST(Ioat, BehindAnIommuAWindowsBusAddressLeadsNowhere) {
+  Rig rig({.behind_iommu = true});
+  FillSource(rig.a);
+  Chain(rig.a).Add(8, kSource, kDataBusAddress);
+  rig.Settle();
+  EXPECT_EQ(rig.b.At<uint64_t>(kBuffer), 0U);
+  EXPECT_EQ(rig.Findings(), "a/ioat0 dma-refused");
+}
+
+TEST(Ioat, RingsSkylakesDoorbellBehindTheData) {
+  Rig rig({.model = Model::kSkylake}, {.model = Model::kSkylake, .side = Side::kDownstream});
+  FillSource(rig.a);
+  rig.a.At<uint32_t>(kBuffer) = 1;
+  bool whole = false;
+  rig.b.on_interrupt = [&] { whole = Same(rig.a, kSource, rig.b, kBuffer, 200'000); };
+  Chain chain(rig.a);
+  chain.Add(200'000, kSource, kDataBusAddress);
+  chain.Add(4, kBuffer, kRegistersBusAddress + SkylakeMmio::kImDoorbell + uint64_t{4} * 9);
+  rig.Settle();
+  EXPECT_TRUE(whole);
+  EXPECT_EQ(rig.b.Get<uint64_t>(0, SkylakeMmio::kImIntStatus), 1U << 9);
 }
 
 TEST(Ioat, ReachesThePeerThroughAWindowInBothDirections) {

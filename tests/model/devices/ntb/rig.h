@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstring>
+#include <deque>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "fabric/link/ntb_cable.h"
+#include "model/devices/ntb/skylake_layout.h"
 #include "model/devices/ntb/uncore.h"
 #include "model/pci/slot.h"
 #include "scenarios/diagnosis/diagnosis.h"
@@ -16,6 +18,7 @@ namespace weft::ntb {
 // BAR2 is the data window. BAR4 leads to the peer's registers.
 inline constexpr uint32_t kData = 2;
 inline constexpr uint32_t kPeer = 4;
+inline constexpr uint64_t kRegistersBusAddress = 0x70'0000'0000;
 inline constexpr uint64_t kDataBusAddress = 0x80'0000'0000;
 inline constexpr uint64_t kDataLinkAddress = 0x2000'0000'0000'0000;
 inline constexpr uint32_t kPeerLinkAddress = 0x2000'0000;
@@ -25,9 +28,10 @@ inline constexpr uint64_t kBuffer = 1 << 20;
 class Node : private pci::Host {
  public:
   Node(Simulation& simulation, const std::string& name, const BridgeConfig& config)
-      : uncore(simulation, name, 0, config),
-        bridge(uncore.bridge.function(), *this),
-        engine(uncore.engine.function(), *this) {}
+      : uncore(simulation, name, 0, config), bridge(uncore.bridge.function(), *this) {
+    for (ioat::Engine& engine : uncore.engines)
+      engines.emplace_back(engine.function(), static_cast<pci::Host&>(*this));
+  }
 
   template <typename T>
   static T Get(pci::Slot& slot, uint32_t space, uint64_t offset) {
@@ -54,12 +58,26 @@ class Node : private pci::Host {
 
   // As a BIOS and then a driver would.
   void SetUp() {
-    for (pci::Slot* slot : {&bridge, &engine}) {
-      slot->EnableBusMastering();
-      slot->description().has_msi() ? slot->EnableMsi(true) : slot->EnableMsix(true);
-      for (uint32_t vector = 0; vector < 4; ++vector) slot->MaskVector(vector, false);
-    }
+    const auto enable = [](pci::Slot& slot) {
+      slot.EnableBusMastering();
+      slot.description().has_msi() ? slot.EnableMsi(true) : slot.EnableMsix(true);
+      for (uint32_t i = 0; i < slot.description().msix.vectors; ++i) slot.MaskVector(i, false);
+    };
+    enable(bridge);
+    for (pci::Slot& engine : engines) enable(engine);
+    Put<uint64_t>(pci::kConfigSpace, PCI_BASE_ADDRESS_0, kRegistersBusAddress);
     Put<uint64_t>(pci::kConfigSpace, PCI_BASE_ADDRESS_2, kDataBusAddress);
+    skylake() ? SetUpSkylake() : SetUpBroadwell();
+    Enable(true);
+  }
+  bool skylake() const { return uncore.bridge.config().model == Model::kSkylake; }
+  void SetUpSkylake() {
+    Put<uint64_t>(0, SkylakeMmio::kImbar1Xbase, kBuffer);
+    Put<uint64_t>(0, SkylakeMmio::kEmbar1Xlmt, SkylakeLinkAddress::kEmbar1 + (1 << 20));
+    Put<uint16_t>(0, SkylakeMmio::kSpciCmd, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
+    Put<uint64_t>(0, SkylakeMmio::kImIntDisable, 0);
+  }
+  void SetUpBroadwell() {
     Put<uint8_t>(pci::kConfigSpace, Config::kSbar45Sz, 0);
     Put<uint64_t>(0, Mmio::kSbar0Base, kPeerLinkAddress);
     Put<uint32_t>(0, Mmio::kPbar45Xlat, kPeerLinkAddress);
@@ -69,10 +87,10 @@ class Node : private pci::Host {
     Put<uint64_t>(0, Mmio::kSbar23Xlat, kBuffer);
     Put<uint16_t>(0, Mmio::kSpciCmd, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
     Put<uint16_t>(0, Mmio::kPdbMsk, 0);
-    Enable(true);
   }
   void Enable(bool enabled) {
-    Put<uint32_t>(0, Mmio::kNtbCntl, enabled ? 0 : NtbCntl::kLinkDisable);
+    Put<uint32_t>(0, skylake() ? SkylakeMmio::kNtbCntl : Mmio::kNtbCntl,
+                  enabled ? 0 : NtbCntl::kLinkDisable);
   }
   uint16_t LinkStatus() { return Get<uint16_t>(pci::kConfigSpace, Config::kLinkStatus); }
   uint16_t Misses() { return Get<uint16_t>(0, Mmio::kUsMemMiss); }
@@ -80,7 +98,7 @@ class Node : private pci::Host {
 
   Uncore uncore;
   pci::Slot bridge;
-  pci::Slot engine;
+  std::deque<pci::Slot> engines;
   std::vector<uint8_t> memory = std::vector<uint8_t>(4 << 20);
   std::function<void()> on_written = [] {};
   std::function<void()> on_interrupt = [] {};
@@ -111,7 +129,8 @@ struct Rig {
     }
     Train();
     for (Node* node : {&a, &b}) {
-      node->Put<uint16_t>(0, Mmio::kPdoorbell, Doorbell::kLinkChange);
+      node->skylake() ? node->Put(0, SkylakeMmio::kImIntStatus, SkylakeInterrupt::kLinkChange)
+                      : node->Put(0, Mmio::kPdoorbell, Doorbell::kLinkChange);
       node->TakeInterrupts();
     }
     Settle();
