@@ -33,7 +33,10 @@ cc_library(
 cc_library(
     name = "slots",
     hdrs = ["slots.h"],
-    deps = ["//tools/bazel/system:fmt"],
+    deps = [
+        "//model/pci:host",
+        "//tools/bazel/system:fmt",
+    ],
 )
 
 IN_OTHER_TARGETS = ["agent_*", "kernel_log.*", "remote_program.*", "slots.h"]
@@ -47,6 +50,7 @@ cc_library(
         ":agent_link",
         ":kernel_log",
         ":slots",
+        "//hostif/drivers/common",
         "//hostif/os",
         "//hostif/os:events",
         "//hostif/os:files",

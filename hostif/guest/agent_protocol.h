@@ -30,8 +30,9 @@ enum class Verb : uint32_t {
   kOpenedDevice,
   kExit,  // `value` is the status. All output has come before.
 
-  // To the agent, about no one program: signal `value` for every process of the guest.
-  kSignalAll,
+  // To the agent, about no one program.
+  kSuspend,    // To RAM.
+  kSignalAll,  // Signal `value` for every process of the guest.
 };
 
 enum RunFlags : uint32_t {

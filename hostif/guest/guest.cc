@@ -20,7 +20,9 @@
 #include "hostif/guest/kernel_log.h"
 #include "hostif/guest/qemu.h"
 #include "hostif/guest/remote_program.h"
+#include "hostif/guest/root_port.h"
 #include "hostif/guest/slots.h"
+#include "hostif/guest/suspension.h"
 #include "hostif/os/child_process.h"
 #include "hostif/os/files.h"
 #include "hostif/os/output_pipe.h"
@@ -43,8 +45,17 @@ constexpr std::chrono::milliseconds kLogInterval{250};
 constexpr off_t kMaxLogBytes = 256 << 20;
 // QEMU gets a lower priority, since a guest that spins is usually waiting for the simulator.
 constexpr int kQemuNiceness = 10;
-constexpr uint32_t kBridgeClass = 0x06;
 constexpr size_t kMaxQemuTextBytes = 2000;
+
+// What acts on one QEMU through its monitor.
+struct Controls {
+  Controls(boost::asio::io_context& io, AgentLink& agent) : monitor(io), suspension(agent, monitor) {}
+
+  Monitor monitor;
+  Suspension suspension;
+  std::deque<RootPort> root_ports;
+  std::shared_ptr<void> debug_pause;
+};
 
 class Guest : public os::Machine {
  public:
@@ -66,13 +77,10 @@ class Guest : public os::Machine {
     if (config_.sideband != nullptr) {
       sideband_.emplace(io, *config_.sideband, [this](const std::string& text) { Notice(text); });
     }
+    BusLayout layout;
     for (pci::Function* function : functions) {
-      const pci::Description& description = function->description();
-      plan_.function_numbers.push_back(description.function_number);
-      plan_.has_windows |= description.class_code >> 16 == kBridgeClass;
-      for (const pci::Bar& bar : description.bars) {
-        plan_.largest_bar = std::max(plan_.largest_bar, bar.size);
-      }
+      plan_.functions.push_back({&function->description(), &function->link().config(),
+                                 layout.Add(function->description())});
       servers_.emplace_back(io, *function).SetViolationHandler([this](const std::string& what) {
         Notice("QEMU lost a device by breaking the vfio-user protocol: " + what + ".");
       });
@@ -110,6 +118,9 @@ class Guest : public os::Machine {
 
   void KillPrograms() override { SignalAll(SIGKILL); }
   void FreezePrograms(bool frozen) override { SignalAll(frozen ? SIGSTOP : SIGCONT); }
+  void Suspend(bool asleep) override {
+    if (controls_) controls_->suspension.Set(asleep);
+  }
   void PowerOff() override { End(); }
 
   void Stop() override {
@@ -125,8 +136,9 @@ class Guest : public os::Machine {
     if (config_.memory_bytes < kMinMemoryBytes) {
       return fmt::format("a guest needs at least {} MiB of memory", kMinMemoryBytes >> 20);
     }
-    const auto takes_slot = [](std::optional<uint8_t> number) { return number.value_or(0) == 0; };
-    if (std::cmp_greater(std::ranges::count_if(plan_.function_numbers, takes_slot), kMaxDevices)) {
+    if (std::ranges::any_of(plan_.functions, [](const QemuPlan::Function& function) {
+          return function.place.on_root_bus().slot >= kFirstDeviceSlot + kMaxDevices;
+        })) {
       return fmt::format("a guest takes at most {} devices", kMaxDevices);
     }
     auto scratch = os::ScratchDirectory::Create();
@@ -149,14 +161,14 @@ class Guest : public os::Machine {
       std::ofstream(plan_.kernel_log) << KernelLogHeading(log_name);
     }
     if (config_.debugged) plan_.debugger_socket = directory + "/gdb";
-    plan_.device_sockets.clear();
-    for (vfio_user::Server& server : servers_) {
-      plan_.device_sockets.push_back(fmt::format("{}/{}", directory, plan_.device_sockets.size()));
-      if (ErrorOr<Done> status = server.Listen(plan_.device_sockets.back()); !status.ok()) {
-        return status;
-      }
+    std::vector<PciAddress> addresses;
+    for (size_t i = 0; i < servers_.size(); ++i) {
+      QemuPlan::Function& function = plan_.functions[i];
+      function.socket = fmt::format("{}/{}", directory, i);
+      if (ErrorOr<Done> status = servers_[i].Listen(function.socket); !status.ok()) return status;
+      addresses.push_back(function.place.address);
     }
-    return WriteInitramfs(image_, config_, plan_.writable_directory, plan_.initramfs);
+    return WriteInitramfs(image_, config_, addresses, plan_.writable_directory, plan_.initramfs);
   }
 
   void Boot() {
@@ -166,10 +178,19 @@ class Guest : public os::Machine {
     const os::Descriptor sideband_socket = sideband_ ? sideband_->OpenSocket() : os::Descriptor();
     plan_.sideband_socket = sideband_socket.get();
     if (sideband_socket.valid()) inherited.push_back(sideband_socket.get());
-    os::Descriptor monitor_socket;
-    if (config_.debug_pause != nullptr) {
-      monitor_socket = monitor_.emplace(io_, *config_.debug_pause, config_.debugged).TakeSocket();
-      inherited.push_back(plan_.monitor_socket = monitor_socket.get());
+    Controls& controls = controls_.emplace(io_, link_);
+    const os::Descriptor qmp_socket = controls.monitor.TakeQmpSocket();
+    const os::Descriptor qtest_socket = controls.monitor.TakeQtestSocket();
+    inherited.push_back(plan_.qmp_socket = qmp_socket.get());
+    inherited.push_back(plan_.qtest_socket = qtest_socket.get());
+    if (config_.debug_pause != nullptr)
+      controls.debug_pause = config_.debug_pause->Join(controls.monitor, config_.debugged);
+    for (size_t i = 0; i < servers_.size(); ++i) {
+      const QemuPlan::Function& function = plan_.functions[i];
+      if (!function.place.root_port) continue;
+      controls.root_ports.emplace_back(controls.monitor, servers_[i].endpoint(), function.place,
+                                       QemuDeviceOf(plan_, function),
+                                       [this](const std::string& text) { Notice(text); });
     }
     ready_ = false;
     log_ = KernelLog::FromItsEnd(plan_.kernel_log);
@@ -291,7 +312,7 @@ class Guest : public os::Machine {
     alarm_.Cancel();
     log_alarm_.Cancel();
     oopses_.reset();
-    monitor_.reset();
+    controls_.reset();
     qemu_.reset();
     qemu_output_.reset();
     link_.Close();
@@ -308,11 +329,11 @@ class Guest : public os::Machine {
   os::Alarm log_alarm_;
   KernelLog log_;
   std::optional<OopsWatch> oopses_;
-  std::optional<Monitor> monitor_;
-  std::optional<os::ScratchDirectory> scratch_;
+    std::optional<os::ScratchDirectory> scratch_;
   std::deque<vfio_user::Server> servers_;
   std::optional<tap::Sideband> sideband_;
   AgentLink link_;
+  std::optional<Controls> controls_;
   QemuPlan plan_;
   std::optional<os::OutputPipe> qemu_output_;
   std::string qemu_text_;

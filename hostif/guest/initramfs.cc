@@ -10,7 +10,6 @@
 #include <fstream>
 #include <string_view>
 
-#include "hostif/guest/slots.h"
 #include "hostif/os/files.h"
 
 namespace weft::guest {
@@ -63,14 +62,15 @@ std::string ModuleFiles(const GuestConfig& config) {
   return lines;
 }
 
-std::string InterfacesFile(const GuestConfig& config) {
+std::string InterfacesFile(const GuestConfig& config, std::span<const PciAddress> functions) {
   const os::HostSettings& host = config.host;
   std::string lines;
   for (size_t i = 0; i < host.interfaces.size(); ++i) {
     const os::Interface& interface = host.interfaces[i];
+    const PciAddress device = i < functions.size() ? functions[i] : PciAddress{.slot = kFirstDeviceSlot};
     lines += fmt::format(
-        "{} {} {} {}/{} {} {} {}\n", AddressOfSlot(kFirstDeviceSlot + i),
-        AddressOfSlot(i == 0 && config.sideband != nullptr ? kSidebandSlot : kFirstDeviceSlot + i),
+        "{} {} {} {}/{} {} {} {}\n", ToString(device),
+        ToString(i == 0 && config.sideband != nullptr ? kSidebandCard : device),
         i, ToString(interface.address), interface.prefix_length, interface.mtu,
         interface.vlan.value_or(0), interface.gateway ? ToString(*interface.gateway) : "");
   }
@@ -80,7 +80,7 @@ std::string InterfacesFile(const GuestConfig& config) {
 }  // namespace
 
 ErrorOr<Done> WriteInitramfs(const Image& image, const GuestConfig& config,
-                             const std::string& writable_directory, const std::string& path) {
+                             std::span<const PciAddress> functions, const std::string& writable_directory, const std::string& path) {
   constexpr mode_t kProgram = S_IFREG | 0755;
   constexpr mode_t kText = S_IFREG | 0644;
   std::string modules;
@@ -109,7 +109,7 @@ ErrorOr<Done> WriteInitramfs(const Image& image, const GuestConfig& config,
                   os::ContentsOf(file.path()));
   }
   if (config.awaits_carrier) archive.Add("weft/awaits-carrier", kText);
-  archive.Add("weft/interfaces", kText, InterfacesFile(config));
+  archive.Add("weft/interfaces", kText, InterfacesFile(config, functions));
 
   std::ofstream file(path, std::ios::binary);
   if (file << archive.Finish() << std::flush) return Done{};

@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdlib>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <string_view>
 
-#include "hostif/guest/slots.h"
 #include "hostif/vfio_user/server.h"
 
 namespace weft::guest {
@@ -33,18 +36,47 @@ void Append(std::vector<std::string>& command, const std::vector<std::string>& m
   command.insert(command.end(), more.begin(), more.end());
 }
 
+// Linux cannot restore a 9p share after a suspend. A virtio device below a root port can keep its
+// state instead.
+std::string Virtio(std::string_view device, size_t function) {
+  return fmt::format("{},bus={},addr=0.{},x-pcie-pm-no-soft-reset=on", device, IdOf(kSharesPort),
+                     function);
+}
+
+std::string RootPortAt(PciAddress at) {
+  return fmt::format("pcie-root-port,id={},addr={:x},chassis=1,slot={},io-reserve=0", IdOf(at),
+                     at.slot, at.slot);
+}
+
+// Its link is that of the card.
+std::string RootPortOf(const QemuPlan::Function& function) {
+  constexpr std::array kSpeeds{"2_5", "5", "8", "16", "32"};
+  return fmt::format("{},x-speed={},x-width={}", RootPortAt(function.place.root_port.value()),
+                     kSpeeds.at(function.link->generation - 1), std::bit_ceil(function.link->lanes));
+}
+
 std::vector<std::string> Share(std::string_view tag, std::string_view path, bool writable,
                                size_t function) {
   return {"-fsdev",
           fmt::format("local,id={},path={},security_model=none,multidevs=remap,readonly={}", tag,
                       Escaped(path), writable ? "off" : "on"),
           "-device",
-          fmt::format("virtio-9p-pci,fsdev={0},mount_tag={0},addr=1.{1}", tag, function)};
+          Virtio(fmt::format("virtio-9p-pci,fsdev={0},mount_tag={0}", tag), function)};
 }
 
 // Its 40 address bits are too few to place the largest windows of an NTB.
 std::string EmulatedProcessor(const QemuPlan& plan) {
-  return plan.largest_bar > uint64_t{1} << 30 ? "max,la57=off,phys-bits=46" : "max,la57=off";
+  for (const QemuPlan::Function& function : plan.functions) {
+    for (const pci::Bar& bar : function.description->bars) {
+      if (bar.size > uint64_t{1} << 30) return "max,la57=off,phys-bits=46";
+    }
+  }
+  return "max,la57=off";
+}
+
+bool IsBridge(const QemuPlan::Function& function) {
+  constexpr uint32_t kBridgeClass = 0x06;
+  return function.description->class_code >> 16 == kBridgeClass;
 }
 
 std::string FirstLineWith(const std::string& path, std::string_view start) {
@@ -61,12 +93,26 @@ std::string KvmFailureFile(const Image& image) { return image.directory + "/kvm-
 
 }  // namespace
 
+nlohmann::ordered_json QemuDeviceOf(const QemuPlan& plan, const QemuPlan::Function& function) {
+  const auto& [address, root_port] = function.place;
+  nlohmann::ordered_json device =
+      vfio_user::QemuDevice(function.socket, address.slot, function.description->function_number);
+  device["id"] = IdOf(address);
+  if (root_port) device["bus"] = IdOf(*root_port);
+  // QEMU then sends posted writes many to a message, which suits a bridge's memory windows and
+  // delays a lone doorbell.
+  if (std::ranges::any_of(plan.functions, IsBridge)) device["x-send-queued"] = true;
+  return device;
+}
+
 std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& config,
                                      const QemuPlan& plan) {
   std::vector<std::string> command{image.directory + "/qemu", "-nodefaults", "-no-user-config"};
   Append(command, {"-display", "none", "-nic", "none", "-no-reboot"});
   Append(command, {"-name", "guest=" + Escaped(config.host.name)});
   Append(command, {"-machine", "q35,sata=off,smbus=off,i8042=off,vmport=off,smm=off"});
+  // Slots belong to their root ports, as on a server, and not to ACPI.
+  Append(command, {"-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"});
   Append(command,
          {"-accel", plan.kvm ? "kvm" : "tcg", "-cpu", plan.kvm ? "host" : EmulatedProcessor(plan)});
   Append(command, {"-smp", std::to_string(config.processors)});
@@ -79,10 +125,11 @@ std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& conf
          {"-append", fmt::format("{}{}{}{}", kKernelArguments, config.debugged ? " nokaslr" : "",
                                  config.iommu ? kIommuArguments : "", config.kernel_arguments)});
   if (config.iommu) Append(command, vfio_user::QemuIommuArguments());
-  if (plan.monitor_socket >= 0) {
-    Append(command, {"-chardev", fmt::format("socket,id=monitor,fd={}", plan.monitor_socket)});
-    Append(command, {"-mon", "chardev=monitor,mode=control", "-S"});
-  }
+  Append(command, {"-chardev", fmt::format("socket,id=qmp,fd={}", plan.qmp_socket)});
+  Append(command, {"-mon", "chardev=qmp,mode=control"});
+  Append(command, {"-chardev", fmt::format("socket,id=qtest,fd={}", plan.qtest_socket)});
+  Append(command, {"-object", "qtest,id=config,chardev=qtest,log=none"});
+  if (config.debug_pause != nullptr) command.emplace_back("-S");
   if (!plan.debugger_socket.empty()) {
     Append(command,
            {"-chardev", "socket,id=gdb,server=on,wait=off,path=" + Escaped(plan.debugger_socket)});
@@ -92,25 +139,24 @@ std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& conf
   Append(command, {"-serial", "chardev:log"});
 
   Append(command, {"-chardev", fmt::format("socket,id=agent,fd={}", plan.agent_socket)});
-  Append(command, {"-device", "virtio-serial-pci,max_ports=2,addr=1.0,multifunction=on"});
+  Append(command, {"-device", RootPortAt(kSharesPort) + ",hotplug=off"});
+  Append(command, {"-device", Virtio("virtio-serial-pci,max_ports=2,multifunction=on", 0)});
   Append(command, {"-device", "virtserialport,chardev=agent,nr=1"});
   Append(command, Share("root", "/", /*writable=*/false, 1));
   Append(command, Share("modules", kernel_files + "/modules", /*writable=*/false, 2));
   if (!plan.writable_directory.empty()) {
     Append(command, Share("work", plan.writable_directory, /*writable=*/true, 3));
   }
-  for (size_t i = 0, slot = kFirstDeviceSlot - 1; i < plan.device_sockets.size(); ++i) {
-    const std::optional<uint8_t> function = plan.function_numbers[i];
-    if (function.value_or(0) == 0) ++slot;
-    Append(command, vfio_user::QemuDeviceArguments(plan.device_sockets[i], slot, plan.has_windows,
-                                                   function));
+  for (const QemuPlan::Function& function : plan.functions) {
+    if (function.place.root_port) Append(command, {"-device", RootPortOf(function)});
+    Append(command, vfio_user::QemuDeviceArguments(QemuDeviceOf(plan, function)));
   }
   if (config.sideband != nullptr) {
     const os::Interface& interface = config.host.interfaces.at(0);
     Append(command, {"-netdev", fmt::format("socket,id=sideband,fd={}", plan.sideband_socket)});
     Append(command,
            {"-device", fmt::format("virtio-net-pci,netdev=sideband,mac={},addr={:x},romfile=",
-                                   ToString(interface.mac), kSidebandSlot)});
+                                   ToString(interface.mac), kSidebandCard.slot)});
   }
   return command;
 }

@@ -2,33 +2,41 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
 #include "hostif/guest/guest.h"
+#include "hostif/guest/slots.h"
+#include "model/pci/link.h"
 
 namespace weft::guest {
 
 struct QemuPlan {
+  struct Function {
+    const pci::Description* description;
+    const pci::LinkConfig* link;
+    Place place;
+    std::string socket;
+  };
+
   bool kvm = false;
   std::string initramfs;
   std::string kernel_log;
   std::string writable_directory;  // May be empty.
-  std::vector<std::string> device_sockets;
-  // For each socket: its number, if the function shares a slot with those before it.
-  std::vector<std::optional<uint8_t>> function_numbers;
-  // Of any device.
-  uint64_t largest_bar = 0;
-  bool has_windows = false;
-  int agent_socket = -1;        // QEMU must inherit it.
-  int sideband_socket = -1;     // Likewise, if there is one.
-  int monitor_socket = -1;      // Likewise. With one, the guest starts stopped.
+  std::vector<Function> functions;
+  // QEMU must inherit these.
+  int agent_socket = -1;
+  int sideband_socket = -1;  // If there is one.
+  int qmp_socket = -1;
+  int qtest_socket = -1;
   std::string debugger_socket;  // May be empty.
 };
 
 std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& config,
                                      const QemuPlan& plan);
+// For the command line, and for hot-plug.
+nlohmann::ordered_json QemuDeviceOf(const QemuPlan& plan, const QemuPlan::Function& function);
 
 // Only a boot proves that KVM works. $WEFT_ACCELERATOR, "kvm" or "tcg", says which to try first.
 bool KvmIsWorthTrying(const Image& image);

@@ -86,6 +86,8 @@ class Machine {
   virtual void KillPrograms() = 0;
   // Stops every process, or lets them go on. The kernel still answers, and later programs run.
   virtual void FreezePrograms(bool frozen) = 0;
+  // Suspends a guest to RAM, or wakes it. Programs that are started meanwhile wait.
+  virtual void Suspend(bool /*asleep*/) {}
   // Ends every process and forgets all state, and sends nothing. The exits of programs follow, with
   // the status of SIGKILL. Start() switches the host on again, with its devices in their slots.
   virtual void PowerOff() = 0;

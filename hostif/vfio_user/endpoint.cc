@@ -87,6 +87,7 @@ Answer Endpoint::Handle(Message& message) {
     case Request::kRegionWriteMulti:
       return WriteRegions(message.body);
     case Request::kReset:
+      if (upstream_ != nullptr) upstream_->OnReset();
       return Reset();
     case Request::kDmaRead:
     case Request::kDmaWrite:
@@ -212,12 +213,17 @@ Answer Endpoint::ReadRegion(ByteView body) {
   if (!access || access->count > kMaxDataBytes) return Refusal(EINVAL);
   Answer answer = AnswerWith(*access, access->count);
   const ByteSpan data = ByteSpan(answer.body).last(access->count);
+  if (identity_only_ && access->region == pci::kConfigSpace) {
+    slot_.function().config().Read(access->offset, data);
+    return answer;
+  }
   return slot_.Read(access->region, access->offset, data) ? std::move(answer) : Refusal(EINVAL);
 }
 
 Answer Endpoint::WriteRegion(ByteView body) {
   const auto access = Take<RegionAccess>(body);
   if (!access || access->count != body.size()) return Refusal(EINVAL);
+  if (identity_only_) return AnswerWith(*access);
   return combiner_.Write(access->region, access->offset, body) ? AnswerWith(*access)
                                                                : Refusal(EINVAL);
 }
@@ -255,6 +261,15 @@ bool Endpoint::Write(pci::DmaAddress address, ByteView bytes) {
 }
 
 void Endpoint::Interrupt(uint32_t vector) { dma_port_.Interrupt(vector); }
+
+void Endpoint::OnErrorMessage(pci::Severity severity) {
+  if (upstream_ != nullptr) upstream_->OnErrorMessage(severity);
+}
+
+bool Endpoint::OnSlotEvent(pci::SlotEvent event) {
+  if (upstream_ != nullptr) upstream_->OnSlotEvent(event);
+  return upstream_ != nullptr;
+}
 
 void Endpoint::Signal(uint32_t vector) {
   // The client decides whether its eventfd blocks when full, and a full one has been signalled.

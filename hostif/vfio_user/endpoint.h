@@ -19,6 +19,16 @@ struct Answer {
   std::vector<uint8_t> body;
 };
 
+// Hears what the protocol has no message for, and so can play the root port above a function.
+class Upstream {
+ public:
+  virtual ~Upstream() = default;
+  virtual void OnErrorMessage(pci::Severity severity) = 0;
+  virtual void OnSlotEvent(pci::SlotEvent event) = 0;
+  // By the client.
+  virtual void OnReset() = 0;
+};
+
 class Endpoint : private pci::Host {
  public:
   explicit Endpoint(pci::Function& function);
@@ -30,6 +40,12 @@ class Endpoint : private pci::Host {
   WriteCombiner& combiner() { return combiner_; }
   // Its owner gives it the connection, and the client's replies.
   DmaPort& dma_port() { return dma_port_; }
+
+  pci::Slot& slot() { return slot_; }
+  void SetUpstream(Upstream* upstream) { upstream_ = upstream; }
+  // While it is set, config space reads as if the function were in its slot, and ignores writes. A
+  // client can then make a device for a function that is not there.
+  void ShowIdentityOnly(bool only) { identity_only_ = only; }
 
  private:
   Answer Negotiate(ByteView body);
@@ -53,11 +69,15 @@ class Endpoint : private pci::Host {
   bool Read(pci::DmaAddress address, ByteSpan bytes) override;
   bool Write(pci::DmaAddress address, ByteView bytes) override;
   void Interrupt(uint32_t vector) override;
+  void OnErrorMessage(pci::Severity severity) override;
+  bool OnSlotEvent(pci::SlotEvent event) override;
 
   MemoryMap memory_;
   // An eventfd for each vector in use.
   std::vector<os::Descriptor> vectors_;
   bool negotiated_ = false;
+  bool identity_only_ = false;
+  Upstream* upstream_ = nullptr;
   pci::Slot slot_;
   WriteCombiner combiner_{slot_};
   DmaPort dma_port_;

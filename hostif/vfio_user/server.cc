@@ -83,16 +83,18 @@ void Server::Drop() {
   endpoint_.Disconnect();
 }
 
-std::vector<std::string> QemuDeviceArguments(const std::string& socket_path,
-                                             std::optional<size_t> slot, bool in_bursts,
-                                             std::optional<uint8_t> function) {
+nlohmann::ordered_json QemuDevice(const std::string& socket_path, std::optional<size_t> slot,
+                                  std::optional<uint8_t> function) {
   // QEMU gives up on a reply after 5 s, which a busy or stopped simulator can exceed.
   nlohmann::ordered_json device = {{"driver", "vfio-user-pci"}, {"x-msg-timeout", 600000}};
-  if (in_bursts) device["x-send-queued"] = true;
   if (slot) device["addr"] = fmt::format("{:x}", *slot);
   if (slot && function) device["addr"] = fmt::format("{:x}.{}", *slot, *function);
   if (function == 0) device["multifunction"] = true;
   device["socket"] = {{"type", "unix"}, {"path", socket_path}};
+  return device;
+}
+
+std::vector<std::string> QemuDeviceArguments(const nlohmann::ordered_json& device) {
   return {"-device",
           device.dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace)};
 }

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -40,6 +41,7 @@ class Server {
     endpoint_.dma_port().set_timeout(timeout);
   }
 
+  Endpoint& endpoint() { return endpoint_; }
   bool connected() const { return connection_.has_value(); }
   // Whether the client has sent anything since the last call.
   bool TakeActivity() { return std::exchange(active_, false); }
@@ -64,14 +66,12 @@ class Server {
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
 };
 
-// The QEMU arguments that plug in the function served at `socket_path`: into that slot of the root
-// bus, or else the next free one. With `in_bursts`, QEMU sends posted writes many to a message,
-// which suits memory windows and delays a lone doorbell. `function` is its number, if it shares
-// the slot.
-std::vector<std::string> QemuDeviceArguments(const std::string& socket_path,
-                                             std::optional<size_t> slot = {},
-                                             bool in_bursts = false,
-                                             std::optional<uint8_t> function = {});
+// QEMU's device for the function served at `socket_path`: in that slot of its bus, or else the next
+// free one. `function` is its number, if it shares the slot.
+nlohmann::ordered_json QemuDevice(const std::string& socket_path, std::optional<size_t> slot = {},
+                                  std::optional<uint8_t> function = {});
+// The QEMU arguments that plug a device in.
+std::vector<std::string> QemuDeviceArguments(const nlohmann::ordered_json& device);
 // The QEMU arguments for memory that a server can map. `size` is in QEMU's spelling: "2G".
 std::vector<std::string> QemuMemoryArguments(const std::string& size);
 // Those for an IOMMU that tells a server of each mapping. They go before the devices.

@@ -41,7 +41,7 @@ struct Card : pci::Device, net::Port::Owner, Transmitter::Owner {
     for (const auto& listener : failure_listeners) listener();
   }
   void Reset() override {
-    if (function.removed()) return FailFatally();
+    if (function.offline()) return FailFatally();
     Halt();
     failed = false;
   }

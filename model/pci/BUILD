@@ -16,6 +16,7 @@ cc_library(
 cc_library(
     name = "pci",
     srcs = [
+        "advanced_errors.cc",
         "config_space.cc",
         "dma.cc",
         "function.cc",
@@ -25,6 +26,7 @@ cc_library(
         "slot.cc",
     ],
     hdrs = [
+        "advanced_errors.h",
         "cable.h",
         "causes.h",
         "config_space.h",

@@ -8,6 +8,11 @@
 namespace weft::pci {
 namespace {
 
+constexpr uint32_t kPowerState = ConfigSpace::kPowerCapability + PCI_PM_CTRL;
+constexpr uint8_t kD0 = 0;
+constexpr uint8_t kD3Hot = 3;
+constexpr uint32_t kDeviceStatus = ConfigSpace::kExpressCapability + PCI_EXP_DEVSTA;
+
 // Sizes are coded as powers of two from 128 bytes.
 uint32_t SizeCode(Bytes size) { return std::bit_width(size.count() >> 8); }
 
@@ -26,9 +31,10 @@ ConfigSpace::ConfigSpace(const Description& description, const LinkConfig& link)
   Define(PCI_HEADER_TYPE, 1, description.function_number ? kMultiFunction : 0);
   Define(PCI_SUBSYSTEM_VENDOR_ID, 2, description.subsystem_vendor);
   Define(PCI_SUBSYSTEM_ID, 2, description.subsystem);
-  Define(PCI_CAPABILITY_LIST, 1, kExpressCapability);
+  Define(PCI_CAPABILITY_LIST, 1, kPowerCapability);
   Define(PCI_INTERRUPT_LINE, 1, 0, 0xff);
   DefineBars(description);
+  DefinePowerManagement();
   DefineExpress(link);
   description.has_msi() ? DefineMsi() : DefineMsix(description.msix);
   if (description.vendor_capability) DefineVendorCapability();
@@ -51,6 +57,15 @@ void ConfigSpace::DefineBars(const Description& description) {
                (bar.prefetchable ? PCI_BASE_ADDRESS_MEM_PREFETCH : 0),
            ~(bar.size - 1));
   }
+}
+
+// D0 and D3hot, with no wake-up. The function keeps its state through D3hot.
+void ConfigSpace::DefinePowerManagement() {
+  constexpr uint32_t kAt = kPowerCapability;
+  constexpr uint32_t kVersion = 3;
+  Define(kAt, 2, PCI_CAP_ID_PM | kExpressCapability << 8);
+  Define(kAt + PCI_PM_PMC, 2, kVersion);
+  Define(kAt + PCI_PM_CTRL, 2, PCI_PM_CTRL_NO_SOFT_RESET);
 }
 
 void ConfigSpace::DefineExpress(const LinkConfig& link) {
@@ -105,9 +120,26 @@ bool ConfigSpace::Write(uint64_t offset, ByteView bytes) {
     const size_t at = offset + i;
     bytes_[at] = (bytes_[at] & ~writable_[at]) | (bytes[i] & writable_[at]);
     reset |= at == kResetByte && (bytes[i] << 8 & PCI_EXP_DEVCTL_BCR_FLR) != 0;
+    if (at == kDeviceStatus) bytes_[at] &= ~bytes[i];
+    // A request for D1 or D2, which the function lacks, is ignored.
+    if (const uint8_t state = bytes[i] & PCI_PM_CTRL_STATE_MASK;
+        at == kPowerState && (state == kD0 || state == kD3Hot))
+      bytes_[at] = at_reset_[at] | state;
   }
   return reset;
 }
+
+bool ConfigSpace::DetectError(Severity severity) {
+  // The status and the control have a bit for each severity, in the same order.
+  const auto bit = static_cast<uint8_t>(PCI_EXP_DEVSTA_CED << static_cast<int>(severity));
+  bytes_[kDeviceStatus] |= bit;
+  return (bytes_[kExpressCapability + PCI_EXP_DEVCTL] & bit) != 0 ||
+         (severity != Severity::kCorrectable && (Word(PCI_COMMAND) & PCI_COMMAND_SERR) != 0);
+}
+
+bool ConfigSpace::in_d0() const { return (bytes_[kPowerState] & PCI_PM_CTRL_STATE_MASK) == kD0; }
+
+bool ConfigSpace::memory_space() const { return (Word(PCI_COMMAND) & PCI_COMMAND_MEMORY) != 0; }
 
 bool ConfigSpace::bus_master() const { return (Word(PCI_COMMAND) & PCI_COMMAND_MASTER) != 0; }
 

@@ -43,6 +43,10 @@ struct Description {
   // Its transactions may be meant for another device or for the interrupt controller, so the host
   // is offered those at addresses that are not memory too.
   bool peer_to_peer = false;
+  // Where its capability for advanced error reporting lies in config space.
+  uint32_t advanced_errors = 0x100;
+  // Part of the root complex: it has no root port above it, and no slot.
+  bool integrated = false;
 
   bool has_msi() const { return msix.vectors == 0; }
 };

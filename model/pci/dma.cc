@@ -82,6 +82,7 @@ bool Dma::Permitted(const DmaAccess& access) {
   simulation_.Log(Topic::kDma, name_, "{} {} bytes at {:#x}{}", access.write ? "write" : "read",
                   access.size, access.address, access.payload ? ", payload" : "");
   if (!config_.bus_master()) return Refuse(access, "bus mastering is off");
+  if (!config_.in_d0()) return Refuse(access, "it is in D3hot");
   const uint64_t highest = UINT64_MAX >> (64 - link_.config().dma_bits);
   const auto address = static_cast<uint64_t>(access.address);
   if (address > highest || access.size - 1 > highest - address) {

@@ -1,6 +1,7 @@
 #include "model/pci/function.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "model/pci/causes.h"
@@ -16,6 +17,7 @@ Function::Function(Simulation& simulation, std::string name, const Description& 
       description_(description),
       device_(device),
       config_(description, link),
+      errors_(description),
       msix_(description.msix),
       link_(simulation, link, simulation.RandomStream(name_ + " link").Next()),
       module_(std::make_unique<Module>(sc_core::sc_gen_unique_name("function"), *this)),
@@ -41,18 +43,28 @@ bool Function::Contains(uint32_t space, uint64_t offset, size_t size) {
   return false;
 }
 
+// An access that the function does not decode ends as an unsupported request. The MSI-X table is
+// exempt, since hosts keep it in step with their own at any time.
+bool Function::Decodes(std::string_view verb, uint32_t space, uint64_t offset) {
+  if (removed_) return false;
+  if (space == kConfigSpace || msix_.Claims(space, offset)) return true;
+  if (frozen_) return false;
+  if (config_.memory_space() && config_.in_d0()) return true;
+  simulation_.findings().Record(
+      kBadRegisterAccess, name_, kConfigSpace + 1, "ignored a {} at {:#x} of BAR{}, since {}.", verb,
+      offset, space,
+      config_.in_d0() ? "its memory space is not enabled, as after a reset" : "it is in D3hot");
+  return false;
+}
+
 void Function::LogAccess(std::string_view verb, uint32_t space, uint64_t offset,
                          ByteView bytes) const {
   const Topic topic = space == kConfigSpace ? Topic::kConfig : Topic::kRegister;
   if (!logs(topic)) return;
   std::string what;
-  if (space == kConfigSpace && offset < ConfigSpace::kDeviceSpecific) {
-    what = DescribeConfigAccess(description_, offset, bytes);
-  } else if (msix_.Claims(space, offset)) {
-    what = DescribeMsixAccess(description_.msix, offset, bytes);
-  } else {
-    what = device_.DescribeAccess(space, offset, bytes);
-  }
+  if (space == kConfigSpace) what = DescribeConfigAccess(description_, offset, bytes);
+  if (msix_.Claims(space, offset)) what = DescribeMsixAccess(description_.msix, offset, bytes);
+  if (what.empty()) what = device_.DescribeAccess(space, offset, bytes);
   Log(topic, "{} {}{:#x} {}", verb, space == kConfigSpace ? "" : fmt::format("BAR{}+", space),
       offset, what.empty() ? "= " + ValueOf(bytes) : what);
 }
@@ -60,11 +72,12 @@ void Function::LogAccess(std::string_view verb, uint32_t space, uint64_t offset,
 bool Function::Read(uint32_t space, uint64_t offset, ByteSpan bytes) {
   std::ranges::fill(bytes, 0xff);
   if (!Contains(space, offset, bytes.size())) return false;
-  if (removed_) return true;
+  if (!Decodes("read", space, offset)) return true;
   FlushPosted();
   if (space == kConfigSpace) {
     config_.Read(offset, bytes);
     if (offset >= ConfigSpace::kDeviceSpecific) device_.ReadConfig(offset, bytes);
+    errors_.Read(offset, bytes);
   } else if (msix_.Claims(space, offset)) {
     msix_.Read(offset, bytes);
   } else {
@@ -77,11 +90,12 @@ bool Function::Read(uint32_t space, uint64_t offset, ByteSpan bytes) {
 
 bool Function::Write(uint32_t space, uint64_t offset, ByteView bytes) {
   if (!Contains(space, offset, bytes.size())) return false;
-  if (removed_) return true;
+  if (!Decodes("write", space, offset)) return true;
   LogAccess("write", space, offset, bytes);
   if (space == kConfigSpace) {
     FlushPosted();
     if (offset >= ConfigSpace::kDeviceSpecific) device_.WriteConfig(offset, bytes);
+    errors_.Write(offset, bytes);
     if (config_.Write(offset, bytes)) Reset();
     DeliverPendingInterrupts();
   } else if (msix_.Claims(space, offset)) {
@@ -101,21 +115,51 @@ void Function::FlushPosted() {
 void Function::Reset() {
   if (dma_.in_host()) return late_reset_.After({});
   Log(Topic::kConfig, "reset");
+  frozen_ = false;
+  StopDevice();
+  config_.Reset();
+  errors_.Reset();
+  msix_.Reset();
+}
+
+void Function::StopDevice() {
   posted_.Clear();
   device_.Reset();
   dma_.Reset();
-  config_.Reset();
-  msix_.Reset();
+}
+
+void Function::DetectError(Error error) {
+  if (removed_) return;
+  const Severity severity = errors_.SeverityOf(error);
+  const bool unmasked = errors_.Log(error);
+  const bool wanted = config_.DetectError(severity);
+  if (severity == Severity::kFatal && !std::exchange(frozen_, true)) StopDevice();
+  if (!unmasked || !wanted) return;
+  constexpr std::array kMessages{"ERR_COR", "ERR_NONFATAL", "ERR_FATAL"};
+  Log(Topic::kInterrupt, "{}", kMessages[static_cast<size_t>(severity)]);
+  module_->bus().OnErrorMessage(severity);
 }
 
 void Function::Remove() {
   removed_ = true;
   Reset();
+  errors_.ClearStatus();
+  module_->bus().OnSlotEvent(SlotEvent::kRemoved);
+}
+
+void Function::Reinsert() {
+  removed_ = false;
+  module_->bus().OnSlotEvent(SlotEvent::kInserted);
+}
+
+void Function::PressAttentionButton() {
+  if (removed_ || !module_->bus().OnSlotEvent(SlotEvent::kAttentionButton))
+    switched_off_fault_.Ask();
 }
 
 void Function::DeliverInterrupt(uint32_t vector) {
   if (description_.has_msi()) {
-    if (config_.msi_enabled() && !lost_interrupt_fault_.Ask(0)) SendInterrupt(0);
+    if (config_.msi_enabled() && config_.in_d0() && !lost_interrupt_fault_.Ask(0)) SendInterrupt(0);
     return;
   }
   if (vector >= msix_.vectors() || lost_interrupt_fault_.Ask(vector)) return;
@@ -133,7 +177,7 @@ void Function::SendInterrupt(uint32_t vector) {
 }
 
 void Function::DeliverPendingInterrupts() {
-  if (!config_.msix_enabled() || config_.msix_masked()) return;
+  if (!config_.msix_enabled() || config_.msix_masked() || !config_.in_d0()) return;
   for (uint32_t vector = 0; vector < msix_.vectors(); ++vector) {
     if (!msix_.pending(vector) || msix_.masked(vector)) continue;
     msix_.ClearPending(vector);

@@ -8,6 +8,7 @@
 #include "model/core/fault_point.h"
 #include "model/core/payload.h"
 #include "model/core/timer.h"
+#include "model/pci/advanced_errors.h"
 #include "model/pci/config_space.h"
 #include "model/pci/description.h"
 #include "model/pci/dma.h"
@@ -41,7 +42,7 @@ class Device {
     return "";
   }
 
-  // Back to the state at power-on.
+  // Back to the state at power-on. If the function is offline, the device stays stopped.
   virtual void Reset() = 0;
 };
 
@@ -61,6 +62,11 @@ class Function {
   const ConfigSpace& config() const { return config_; }
   Link& link() { return link_; }
   Dma& dma() { return dma_; }
+  // Logs an error, and tells the root port if software asks for that. After a fatal one the link
+  // carries only config accesses, until a reset.
+  void DetectError(Error error);
+  // It is removed, or has had a fatal error.
+  bool offline() const { return removed_ || frozen_; }
 
   // The simulation's log and work steps, under the function's name.
   bool logs(Topic topic) const { return simulation_.log(topic).active(); }
@@ -83,8 +89,11 @@ class Function {
 
   // As if pulled from its slot: reads give all ones and nothing else happens, until Reinsert().
   void Remove();
-  void Reinsert() { removed_ = false; }
+  void Reinsert();
   bool removed() const { return removed_; }
+  // Asks the host to let go of the function. The point is asked when it has.
+  void PressAttentionButton();
+  FaultPoint<Hit>& switched_off_fault() { return switched_off_fault_; }
   // Asked with the vector of each interrupt.
   FaultPoint<Hit, uint32_t>& lost_interrupt_fault() { return lost_interrupt_fault_; }
 
@@ -97,6 +106,8 @@ class Function {
 
   bool Contains(uint32_t space, uint64_t offset, size_t size);
   void FlushPosted();
+  bool Decodes(std::string_view verb, uint32_t space, uint64_t offset);
+  void StopDevice();
 
   void LogAccess(std::string_view verb, uint32_t space, uint64_t offset, ByteView bytes) const;
   void SendInterrupt(uint32_t vector);
@@ -108,6 +119,7 @@ class Function {
   Description description_;
   Device& device_;
   ConfigSpace config_;
+  AdvancedErrors errors_;
   MsixTable msix_;
   Link link_;
   std::unique_ptr<Module> module_;
@@ -115,7 +127,9 @@ class Function {
   DelayLine<PostedWrite> posted_;
   Timer late_reset_;  // For one that came in the middle of a DMA access.
   FaultPoint<Hit, uint32_t> lost_interrupt_fault_;
+  FaultPoint<Hit> switched_off_fault_;
   bool removed_ = false;
+  bool frozen_ = false;
 };
 
 }  // namespace weft::pci

@@ -30,6 +30,17 @@ struct MemoryWindow {
   bool unwatched = false;
 };
 
+// Of an error message.
+enum class Severity : uint8_t { kCorrectable, kNonFatal, kFatal };
+
+// What a root port learns from its slot and its link.
+enum class SlotEvent : uint8_t {
+  kRemoved,
+  kInserted,
+  // Somebody wants to pull the card out. The host answers with Slot::SwitchOff().
+  kAttentionButton,
+};
+
 class Host {
  public:
   virtual ~Host() = default;
@@ -43,6 +54,9 @@ class Host {
   virtual void Interrupt(uint32_t vector) = 0;
   // A write to a direct or blank window has landed. A host that would spin on memory looks now.
   virtual void OnWritten(DmaAddress /*address*/, uint32_t /*size*/) {}
+  virtual void OnErrorMessage(Severity /*severity*/) {}
+  // False if the host has no hot-plug controller to hear of it.
+  virtual bool OnSlotEvent(SlotEvent /*event*/) { return false; }
 };
 
 }  // namespace weft::pci

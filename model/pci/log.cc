@@ -28,6 +28,8 @@ constexpr auto kHeaderNames = std::to_array<RegisterName>({
     {"CAPABILITY_LIST", PCI_CAPABILITY_LIST, 1},
     {"INTERRUPT_LINE", PCI_INTERRUPT_LINE, 1},
     {"INTERRUPT_PIN", PCI_INTERRUPT_PIN, 1},
+    {"PM_PMC", ConfigSpace::kPowerCapability + PCI_PM_PMC, 2},
+    {"PM_CTRL", ConfigSpace::kPowerCapability + PCI_PM_CTRL, 2},
     {"EXP_FLAGS", kExpress + PCI_EXP_FLAGS, 2},
     {"EXP_DEVCAP", kExpress + PCI_EXP_DEVCAP, 4},
     {"EXP_DEVCTL", kExpress + PCI_EXP_DEVCTL, 2},
@@ -44,6 +46,14 @@ constexpr auto kMsixNames = std::to_array<RegisterName>({
 constexpr auto kMsiNames = std::to_array<RegisterName>({
     {"MSI_FLAGS", kInterrupts + PCI_MSI_FLAGS, 2},
     {"MSI_ADDRESS", kInterrupts + PCI_MSI_ADDRESS_LO, 4},
+});
+constexpr auto kErrorNames = std::to_array<RegisterName>({
+    {"ERR_UNCOR_STATUS", PCI_ERR_UNCOR_STATUS, 4},
+    {"ERR_UNCOR_MASK", PCI_ERR_UNCOR_MASK, 4},
+    {"ERR_UNCOR_SEVER", PCI_ERR_UNCOR_SEVER, 4},
+    {"ERR_COR_STATUS", PCI_ERR_COR_STATUS, 4},
+    {"ERR_COR_MASK", PCI_ERR_COR_MASK, 4},
+    {"ERR_CAP", PCI_ERR_CAP, 4},
 });
 constexpr auto kVectorNames = std::to_array<RegisterName>({
     {"ADDRESS", PCI_MSIX_ENTRY_LOWER_ADDR, 8},
@@ -73,6 +83,8 @@ std::string DescribeAccess(std::span<const RegisterName> names, uint64_t offset,
 }
 
 std::string DescribeConfigAccess(const Description& description, uint64_t offset, ByteView bytes) {
+  if (offset >= ConfigSpace::kDeviceSpecific)
+    return DescribeAccess(kErrorNames, offset - description.advanced_errors, bytes);
   if (offset < kInterrupts) {
     std::string text = DescribeAccess(kHeaderNames, offset, bytes);
     if (offset == PCI_COMMAND && !bytes.empty()) {

@@ -20,6 +20,8 @@ class Sideband : public virtual sc_core::sc_interface {
   virtual void Interrupt(uint32_t vector) = 0;
   // A write through a direct memory pointer has landed.
   virtual void OnWritten(DmaAddress /*address*/, uint32_t /*size*/) {}
+  virtual void OnErrorMessage(Severity /*severity*/) {}
+  virtual bool OnSlotEvent(SlotEvent /*event*/) { return false; }
 };
 
 // Both sides of the seam use blocking transport and direct memory access, and nothing else.
@@ -70,6 +72,11 @@ class Module : public sc_core::sc_module, private BlockingTransport, private Hos
   void Interrupt(uint32_t vector) override { interrupts->Interrupt(vector); }
   void OnWritten(DmaAddress address, uint32_t size) override {
     interrupts->OnWritten(address, size);
+  }
+  void OnErrorMessage(Severity severity) override { interrupts->OnErrorMessage(severity); }
+  // A fault can come before elaboration has bound the port.
+  bool OnSlotEvent(SlotEvent event) override {
+    return interrupts.size() != 0 && interrupts->OnSlotEvent(event);
   }
 
   Function& function_;

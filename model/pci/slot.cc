@@ -51,6 +51,8 @@ class Slot::Sockets : public sc_core::sc_module, public BlockingTransport, publi
 
   void Interrupt(uint32_t vector) override { host_.Interrupt(vector); }
   void OnWritten(DmaAddress address, uint32_t size) override { host_.OnWritten(address, size); }
+  void OnErrorMessage(Severity severity) override { host_.OnErrorMessage(severity); }
+  bool OnSlotEvent(SlotEvent event) override { return host_.OnSlotEvent(event); }
 
   tlm::tlm_initiator_socket<> registers_{"registers"};
   tlm::tlm_target_socket<> memory_{"memory"};
@@ -82,8 +84,23 @@ void Slot::ChangeConfigBits(uint32_t offset, uint16_t bits, bool set) {
   Write(kConfigSpace, offset, bytes);
 }
 
+void Slot::EnableMemorySpace() { ChangeConfigBits(PCI_COMMAND, PCI_COMMAND_MEMORY, true); }
+
 void Slot::EnableBusMastering() {
   ChangeConfigBits(PCI_COMMAND, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER, true);
+}
+
+void Slot::EnableErrorMessages() {
+  ChangeConfigBits(
+      ConfigSpace::kExpressCapability + PCI_EXP_DEVCTL,
+      PCI_EXP_DEVCTL_CERE | PCI_EXP_DEVCTL_NFERE | PCI_EXP_DEVCTL_FERE | PCI_EXP_DEVCTL_URRE, true);
+}
+
+void Slot::ClearErrors() {
+  const std::array<uint8_t, 4> ones{0xff, 0xff, 0xff, 0xff};
+  for (const uint32_t status : {PCI_ERR_UNCOR_STATUS, PCI_ERR_COR_STATUS})
+    Write(kConfigSpace, description().advanced_errors + status, ones);
+  Write(kConfigSpace, ConfigSpace::kExpressCapability + PCI_EXP_DEVSTA, ByteView(ones).first(2));
 }
 
 void Slot::EnableMsi(bool enabled) {

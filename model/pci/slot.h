@@ -25,11 +25,18 @@ class Slot {
   bool Write(uint32_t space, uint64_t offset, ByteView bytes);
   // The slot's reset line.
   void Reset() { function_.Reset(); }
+  // The answer to the attention button: the driver has let go, and the card may be pulled out.
+  void SwitchOff() { function_.switched_off_fault().Ask(); }
+  const Function& function() const { return function_; }
   // Call before memory that Host::WindowAt() described goes away, and after new memory comes.
   void ForgetWindows();
 
   // What an operating system does for a driver, through config space and the MSI-X table.
+  void EnableMemorySpace();
+  // And memory space.
   void EnableBusMastering();
+  void EnableErrorMessages();
+  void ClearErrors();
   void EnableMsi(bool enabled);
   void EnableMsix(bool enabled);
   void MaskVector(uint32_t vector, bool masked);

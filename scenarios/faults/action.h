@@ -78,6 +78,7 @@ class ActionReader {
   const fabric::Graph& graph;
   std::span<const std::shared_ptr<scenarios::DevicePlan>> ports;
   const HasPrograms& has_programs;
+  bool guests;  // Whether those that have programs are guests.
   std::optional<uint32_t> host;
   bool on_device = false;
 

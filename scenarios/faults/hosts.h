@@ -14,6 +14,8 @@ class Hosts {
   struct Cause {
     std::string_view fault;
     bool endless;  // It has no `duration`.
+    // It freezes a guest's programs by suspending the whole machine.
+    bool suspends = false;
 
     bool operator==(const Cause&) const = default;
   };

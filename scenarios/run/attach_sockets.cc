@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <nlohmann/json.hpp>
 #include <vector>
 
 #include "hostif/os/unix_socket.h"
@@ -28,9 +29,8 @@ constexpr size_t kFirstSlotUnderLibvirt = 0x10;
 constexpr size_t kSharedSlot = kFirstSlotUnderLibvirt + 1;
 
 Words DeviceArguments(const Socket& socket, std::optional<size_t> slot_if_alone) {
-  return vfio_user::QemuDeviceArguments(socket.path,
-                                        socket.function_number ? kSharedSlot : slot_if_alone,
-                                        /*in_bursts=*/false, socket.function_number);
+  return vfio_user::QemuDeviceArguments(vfio_user::QemuDevice(
+      socket.path, socket.function_number ? kSharedSlot : slot_if_alone, socket.function_number));
 }
 
 std::string ForQemu(const std::string& host, const guest::GuestConfig& guest,

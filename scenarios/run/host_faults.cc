@@ -34,14 +34,15 @@ bool HostFaults::KillPrograms(uint32_t node, std::string_view fault) {
 void HostFaults::Freeze(uint32_t node, const Cause& cause) {
   const uint32_t host = HostOf(node);
   states_[host].freezes.push_back(cause);
-  machines_.FreezePrograms(host, true);
+  cause.suspends ? machines_.Suspend(host, true) : machines_.FreezePrograms(host, true);
   UpdateHold(host);
 }
 
 void HostFaults::Thaw(uint32_t node, const Cause& cause) {
   const uint32_t host = HostOf(node);
   EraseOne(states_[host].freezes, cause);
-  if (states_[host].freezes.empty()) machines_.FreezePrograms(host, false);
+  if (std::ranges::count(states_[host].freezes, cause.suspends, &Cause::suspends) == 0)
+    cause.suspends ? machines_.Suspend(host, false) : machines_.FreezePrograms(host, false);
   UpdateHold(host);
 }
 

@@ -47,6 +47,7 @@ class Machines {
   // it started.
   bool KillPrograms(uint32_t host);
   void FreezePrograms(uint32_t host, bool frozen);
+  void Suspend(uint32_t host, bool asleep) { machines_.at(host).machine->Suspend(asleep); }
   // A host that was still starting no longer holds the others up.
   void CutPower(uint32_t host);
   void RestorePower(uint32_t host, std::function<void()> on_ready);

@@ -123,7 +123,10 @@ void Device::Enable() {
 }
 
 void Device::Reset() {
-  state_.parts.Act([this] { state_.slot.Reset(); });
+  state_.parts.Act([this] {
+    state_.slot.Reset();
+    state_.slot.EnableMemorySpace();
+  });
 }
 
 uint64_t Device::size(Space space) const {
@@ -176,6 +179,8 @@ Bench::Bench(const Scenario& scenario)
   for (const auto& [host, function] : parts().devices())
     hosts_->devices.emplace_back(parts(), *function, hosts_->memories[host]);
   simulation.RunFor({});  // Elaborates.
+  // As a machine's firmware does.
+  for (Device::State& device : hosts_->devices) device.slot.EnableMemorySpace();
   parts().world().Start();
   simulation.RunFor({});
 }

@@ -15,8 +15,14 @@ Bus::Bus(pci::Function& function, pci::Host* beyond)
 void Bus::EnableFunction(bool reset_first) {
   if (reset_first) slot_.Reset();
   slot_.EnableBusMastering();
+  slot_.EnableErrorMessages();
   slot_.EnableMsix(true);
   slot_.MaskVector(kVector, false);
+}
+
+void Bus::OnErrorMessage(pci::Severity severity) {
+  slot_.ClearErrors();
+  if (severity != pci::Severity::kCorrectable) OnErrorDetected();
 }
 
 pci::MemoryWindow Bus::WindowAt(pci::DmaAddress address) {

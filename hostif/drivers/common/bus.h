@@ -29,12 +29,15 @@ class Bus : public pci::Host {
   Bus(pci::Function& function, pci::Host* beyond);
 
   void EnableFunction(bool reset_first);
+  // The driver's handler of uncorrectable errors, if Linux's driver has one.
+  virtual void OnErrorDetected() {}
 
  private:
   pci::MemoryWindow WindowAt(pci::DmaAddress address) override;
   bool Read(pci::DmaAddress address, ByteSpan bytes) override;
   bool Write(pci::DmaAddress address, ByteView bytes) override;
   void OnWritten(pci::DmaAddress address, uint32_t size) override;
+  void OnErrorMessage(pci::Severity severity) override;
 
   pci::Host* beyond_;
   pci::Slot slot_;

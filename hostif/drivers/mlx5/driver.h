@@ -72,6 +72,10 @@ class Mlx5Driver : public CardDriver<mlx5::Nic, mlx5::Status, mlx5::CqNumber> {
 
  private:
   void Interrupt(uint32_t vector) override;
+  // mlx5_core unloads and loads again after any uncorrectable error.
+  void OnErrorDetected() override {
+    if (!nic_.failed()) nic_.FailFatally();
+  }
 
   mlx5::CreateEq PrepareEventQueue();
   void ArmEventQueue();

@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <map>
 #include <utility>
@@ -112,10 +113,19 @@ class Agent {
       } else if (message->verb == Verb::kSignalAll) {
         // Linux spares process 1, and lets no fork escape.
         kill(-1, static_cast<int>(message->value));
+      } else if (message->verb == Verb::kSuspend) {
+        Suspend();
       } else if (const auto job = jobs_.find(message->program); job != jobs_.end()) {
         job->second.Handle(*message);
       }
     }
+  }
+
+  // Returns when the machine is awake again.
+  void Suspend() const {
+    if (std::ofstream("/sys/power/state") << "mem" << std::flush) return;
+    Send({.verb = Verb::kNotice,
+          .data = std::string("the guest did not suspend: ") + strerror(errno) + "."});
   }
 
   void Reap() {

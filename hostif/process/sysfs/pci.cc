@@ -187,14 +187,13 @@ void DescribeFunction(Tree& tree, const Placed& placed, const Processors& proces
   tree.AddText(at + "/numa_node", "-1");
   tree.AddText(at + "/local_cpus", processors.mask);
   tree.AddText(at + "/local_cpulist", processors.list);
-  // The function has no interrupt pin, no power management and no extended capabilities.
-  for (const char* name : {"/irq", "/d3cold_allowed", "/ari_enabled", "/broken_parity_status"}) {
+  // The function has no interrupt pin.
+  for (const char* name : {"/irq", "/ari_enabled", "/broken_parity_status"}) {
     tree.AddText(at + name, "0");
   }
   tree.AddText(at + "/power_state", "D0");
-  tree.AddText(at + "/enable", "1");
-  tree.AddText(at + "/msi_bus", "1");
-  tree.AddText(at + "/reset_method", "flr");
+  for (const char* name : {"/enable", "/msi_bus", "/d3cold_allowed"}) tree.AddText(at + name, "1");
+  tree.AddText(at + "/reset_method", function.description().integrated ? "flr" : "flr bus");
   tree.AddText(at + "/driver_override", "(null)");
 }
 

@@ -75,7 +75,8 @@ void Card::Halt() {
 
 void Card::Reset() {
   CardBase::Reset();
-  if (!function.removed()) port_settings = PortSettings::AtPowerOn(config);
+  registers.Reset();
+  if (!function.offline()) port_settings = PortSettings::AtPowerOn(config);
 }
 
 bool Card::AdmitDeparture(const net::Frame& frame) {

@@ -87,7 +87,7 @@ uint32_t Registers::HealthVersion() const {
 }
 
 uint32_t Registers::QueueAddressLow() const {
-  return queue_address_low_ | (card_.failed ? kInterfaceDisabled : 0) |
+  return queue_address_low_ | (InterfaceDisabled() ? kInterfaceDisabled : 0) |
          CommandSlot::kLogCount << 4 | CommandSlot::kLogBytes;
 }
 
@@ -97,12 +97,25 @@ void Registers::SetQueueAddressLow(uint32_t value) {
     return;
   }
   // A driver that sets up its queue starts a failed firmware again.
-  if (card_.failed) card_.Reset();
+  if (card_.failed) {
+    const uint32_t high = queue_address_high_;
+    card_.Reset();
+    queue_address_high_ = high;
+  }
   queue_address_low_ = value & kAddressMask;
+}
+
+bool Registers::InterfaceDisabled() const {
+  return card_.failed || (queue_address_high_ == 0 && queue_address_low_ == 0);
 }
 
 void Registers::RingCommands(uint32_t slots) {
   if (card_.failed) return;
+  if (InterfaceDisabled()) {
+    card_.Report(cause::kUndeliverableCommand,
+                 "ignored a command: it has had no command queue since its last reset.");
+    return;
+  }
   command_queue_.Ring(DmaAddress{uint64_t{queue_address_high_} << 32 | queue_address_low_}, slots);
 }
 

@@ -27,6 +27,7 @@ class Registers {
 
   void Read(uint64_t offset, ByteSpan bytes) const;
   void Write(uint64_t offset, ByteView bytes);
+  void Reset() { queue_address_high_ = queue_address_low_ = 0; }
 
   static std::string Describe(uint64_t offset, ByteView bytes);
 
@@ -40,6 +41,8 @@ class Registers {
   void SetQueueAddressHigh(uint32_t value) { queue_address_high_ = value; }
   uint32_t QueueAddressLow() const;
   void SetQueueAddressLow(uint32_t value);
+  // From a reset until a driver gives it a command queue, and after a fatal error.
+  bool InterfaceDisabled() const;
   void RingCommands(uint32_t slots);
   uint32_t HealthSyndrome() const;
   uint32_t TimerHigh() const;

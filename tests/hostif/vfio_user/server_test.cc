@@ -2,6 +2,8 @@
 #include "hostif/vfio_user/server.h"
 
 #include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
 #include <linux/pci_regs.h>
 #include <linux/vfio.h>
 #include <sys/eventfd.h>
@@ -327,7 +329,7 @@ TEST_F(VfioUser, ClosingRemovesTheSocket) {
 }
 
 TEST(QemuArguments, APathStaysText) {
-  EXPECT_NE(QemuDeviceArguments("/a\",b\\")[1].find(R"("path":"/a\",b\\")"), std::string::npos);
+  EXPECT_NE(QemuDeviceArguments(QemuDevice("/a\",b\\"))[1].find(R"("path":"/a\",b\\")"), std::string::npos);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -92,6 +93,10 @@ class Bench : private Device, private Host {
     log.push_back(fmt::format("{} bytes at {:#x}", size, address));
   }
   void Interrupt(uint32_t vector) override { log.push_back(fmt::format("interrupt {}", vector)); }
+  void OnErrorMessage(Severity severity) override {
+    constexpr std::array kNames{"correctable", "non-fatal", "fatal"};
+    log.emplace_back(kNames.at(static_cast<size_t>(severity)));
+  }
 };
 
 }  // namespace weft::pci

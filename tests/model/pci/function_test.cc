@@ -42,7 +42,8 @@ TEST(ConfigSpace, CapabilitiesShowTheLinkAndTheVectors) {
             uint32_t{PCI_EXP_LNKSTA_CLS_16_0GB | PCI_EXP_LNKSTA_NLW_X8});
   EXPECT_EQ(bench.ReadWord(kConfigSpace, msix + PCI_MSIX_FLAGS) & PCI_MSIX_FLAGS_QSIZE, 3U);
   EXPECT_EQ(bench.ReadWord(kConfigSpace, msix + PCI_MSIX_TABLE), 0x2000U);
-  EXPECT_EQ(bench.ReadWord(kConfigSpace, PCI_CFG_SPACE_SIZE), 0U) << "no extended capability";
+  EXPECT_EQ(PCI_EXT_CAP_ID(bench.ReadWord(kConfigSpace, PCI_CFG_SPACE_SIZE)),
+            uint32_t{PCI_EXT_CAP_ID_ERR});
 }
 
 TEST(Function, FunctionLevelResetLosesWritesInFlightAndTurnsBusMasteringOff) {
@@ -79,6 +80,96 @@ TEST(Function, RemovedFunctionReadsOnesUntilItIsPutBack) {
   EXPECT_EQ(bench.Story(), "reset");
   bench.function.Reinsert();
   EXPECT_EQ(bench.ReadWord(kConfigSpace, PCI_VENDOR_ID), 0x5678'1234U);
+}
+
+TEST(Function, RegistersAreDeadAfterAResetUntilMemorySpaceIsEnabled) {
+  Bench bench;
+  bench.slot.Reset();
+  EXPECT_EQ(bench.ReadWord(0, 0x20), UINT32_MAX);
+  EXPECT_EQ(bench.simulation.findings().Count("bad-register-access"), 1U);
+  bench.slot.EnableMemorySpace();
+  bench.ReadWord(0, 0x20);
+  EXPECT_EQ(bench.Story(), "reset, register 0x20 read");
+}
+
+TEST(Function, CardOfAHostWithNoHotPlugControllerCanBePulledAtOnce) {
+  Bench bench;
+  Keep(bench.function.switched_off_fault().Add([&] {
+    bench.log.emplace_back("switched off");
+    return Hit();
+  }));
+  bench.function.PressAttentionButton();
+  EXPECT_EQ(bench.Story(), "switched off");
+}
+
+TEST(Power, InD3hotOnlyConfigSpaceWorksAndNothingIsForgotten) {
+  Bench bench;
+  const uint32_t control = FindCapability(bench, PCI_CAP_ID_PM) + PCI_PM_CTRL;
+  bench.WriteWord(kConfigSpace, control, 3);
+  EXPECT_EQ(bench.ReadWord(kConfigSpace, control), PCI_PM_CTRL_NO_SOFT_RESET | 3U);
+  EXPECT_EQ(bench.ReadWord(0, 0x20), UINT32_MAX);
+  EXPECT_FALSE(bench.dma().Write(Bench::kDirect, std::array<uint8_t, 4>{1}));
+  bench.dma().Interrupt(0);
+  EXPECT_EQ(bench.Story(), "");
+  EXPECT_EQ(bench.simulation.findings().Count("bad-register-access"), 1U);
+  EXPECT_EQ(bench.simulation.findings().Count("dma-refused"), 1U);
+  bench.WriteWord(kConfigSpace, control, 0);
+  bench.ReadWord(0, 0x20);
+  EXPECT_EQ(bench.Story(), "interrupt 0, register 0x20 read");
+}
+
+TEST(Power, RequestForAStateThatTheFunctionLacksIsIgnored) {
+  Bench bench;
+  const uint32_t control = FindCapability(bench, PCI_CAP_ID_PM) + PCI_PM_CTRL;
+  bench.WriteWord(kConfigSpace, control, 1);
+  EXPECT_EQ(bench.ReadWord(kConfigSpace, control) & PCI_PM_CTRL_STATE_MASK, 0U);
+}
+
+constexpr uint32_t kErrors = Bench::kDescription.advanced_errors;
+
+TEST(Errors, AreLoggedAlwaysAndSentOnlyIfEnabledAndUnmasked) {
+  Bench bench;
+  const Error error = Error::Of(Severity::kCorrectable);
+  bench.function.DetectError(error);
+  EXPECT_EQ(bench.Story(), "");
+  EXPECT_EQ(bench.ReadWord(kConfigSpace, kErrors + PCI_ERR_COR_STATUS), error.bit);
+  bench.slot.ClearErrors();
+  EXPECT_EQ(bench.ReadWord(kConfigSpace, kErrors + PCI_ERR_COR_STATUS), 0U);
+  bench.slot.EnableErrorMessages();
+  bench.function.DetectError(error);
+  EXPECT_EQ(bench.Story(), "correctable");
+  bench.WriteWord(kConfigSpace, kErrors + PCI_ERR_COR_MASK, error.bit);
+  bench.function.DetectError(error);
+  EXPECT_EQ(bench.Story(), "");
+}
+
+TEST(Errors, NonFatalOneLeavesTheDeviceAtWorkUnlessSoftwareMadeItFatal) {
+  Bench bench;
+  bench.slot.EnableErrorMessages();
+  const Error error = Error::Of(Severity::kNonFatal);
+  bench.function.DetectError(error);
+  bench.ReadWord(0, 0x20);
+  EXPECT_EQ(bench.Story(), "non-fatal, register 0x20 read");
+  EXPECT_EQ(1U << PCI_ERR_CAP_FEP(bench.ReadWord(kConfigSpace, kErrors + PCI_ERR_CAP)), error.bit);
+  bench.WriteWord(kConfigSpace, kErrors + PCI_ERR_UNCOR_SEVER, error.bit);
+  bench.function.DetectError(error);
+  EXPECT_EQ(bench.Story(), "reset, fatal");
+}
+
+TEST(Errors, FatalOneStopsTheDeviceUntilAResetWhichKeepsTheStatus) {
+  Bench bench;
+  const Error error = Error::Of(Severity::kFatal);
+  bench.function.DetectError(error);
+  EXPECT_EQ(bench.ReadWord(0, 0x20), UINT32_MAX);
+  EXPECT_EQ(bench.ReadWord(kConfigSpace, PCI_VENDOR_ID), 0x5678'1234U);
+  bench.slot.Reset();
+  bench.slot.EnableMemorySpace();
+  bench.ReadWord(0, 0x20);
+  EXPECT_EQ(bench.Story(), "reset, reset, register 0x20 read");
+  EXPECT_EQ(bench.ReadWord(kConfigSpace, kErrors + PCI_ERR_UNCOR_STATUS), error.bit);
+  bench.function.Remove();
+  bench.function.Reinsert();
+  EXPECT_EQ(bench.ReadWord(kConfigSpace, kErrors + PCI_ERR_UNCOR_STATUS), 0U);
 }
 
 TEST(Msix, MaskedVectorStaysPendingAndFiresOnceWhenUnmasked) {

@@ -1,0 +1,143 @@
+"""Stock drivers through resets, link errors, hot-plug and suspends of their PCI functions."""
+
+import re
+
+import pytest
+
+from guests import PATIENCE, Guests, two_hosts
+from support import wait_until
+
+PINGPONG = "ibv_rc_pingpong -g 3 -e -c -n 10"
+CARD = "/sys/bus/pci/devices/0000:01:00.0"
+SLOT = "/sys/bus/pci/slots/4"
+
+
+@pytest.fixture(scope="module")
+def fabric(module_weft):
+    return Guests(module_weft, two_hosts(card='pcie: "gen4x8"'))
+
+
+@pytest.fixture
+def guests(fabric):
+    """The card carries traffic after each test, and the kernel has met no bug."""
+    fabric.output("a", "dmesg --clear")
+    yield fabric
+    fabric.ctl("clear")
+    fabric.await_port("a")
+    fabric.pair(PINGPONG)
+    assert "kernel-oops" not in fabric.findings()
+
+
+def logged(guests, text):
+    guests.wait_until("a", f"dmesg | grep -q '{text}'")
+    return guests.output("a", "dmesg")
+
+
+def test_the_link_shows_its_speed_and_width(fabric):
+    shown = fabric.output("a", f"cd {CARD}; cat current_link_speed current_link_width reset_method")
+    assert shown.splitlines() == ["16.0 GT/s PCIe", "8", "flr bus"]
+
+
+@pytest.mark.parametrize("method", ["flr", pytest.param("bus", marks=pytest.mark.full)])
+def test_the_driver_recovers_from_a_reset_under_it(guests, method):
+    guests.output("a", f"echo {method} >{CARD}/reset_method; echo 1 >{CARD}/reset")
+    logged(guests, "health recovery succeeded")
+
+
+def test_a_correctable_error_is_counted_and_disturbs_nothing(guests):
+    guests.ctl("fault", 'pcie_error { host: "a" severity: CORRECTABLE }')
+    log = logged(guests, "BadTLP")
+    assert "mlx5_core 0000:01:00.0: PCIe Bus Error: severity=Correctable" in log
+    assert "BadTLP 1\n" in guests.output("a", f"cat {CARD}/aer_dev_correctable")
+    assert "mlx5_pci_err_detected" not in log
+
+
+@pytest.mark.parametrize("severity, channel", [("FATAL", 2),
+                                               pytest.param("NON_FATAL", 1, marks=pytest.mark.full)])
+def test_an_uncorrectable_error_reaches_the_drivers_handlers(guests, severity, channel):
+    guests.ctl("fault", f'pcie_error {{ host: "a" severity: {severity} }}')
+    log = logged(guests, "device recovery successful")
+    assert "mlx5_core 0000:01:00.0: " in re.search(".*PCIe Bus Error.*", log)[0]
+    assert re.search(f"pci channel state = {channel}.*mlx5_pci_slot_reset.*mlx5_pci_resume", log,
+                     re.DOTALL)
+
+
+def test_a_card_is_pulled_out_under_traffic_and_comes_back(guests):
+    server, client = guests.start_stream()
+    guests.ctl("fault", 'remove_device { host: "a" }')
+    client.wait(PATIENCE).expect(1)
+    server.stop()
+    assert "Card not present" in logged(guests, "Card not present")
+    guests.wait_until("a", f"! test -e {CARD} && grep -q 0 {SLOT}/adapter")
+
+
+@pytest.mark.full
+def test_the_registers_of_a_card_that_is_gone_read_as_ones(guests):
+    reader = guests.start("a", f"""python3 -uc '
+import mmap
+with open("{CARD}/resource0", "r+b") as file:
+    registers = memoryview(mmap.mmap(file.fileno(), 4096)).cast("I")
+seen = [registers[0]]
+print("mapped")
+while seen[-1] == seen[0]:
+    seen[1:] = [registers[0]]
+print({{hex(registers[0]) for _ in range(2000)}})'""")
+    reader.wait_for("mapped", PATIENCE)
+    guests.ctl("fault", 'remove_device { host: "a" }')
+    assert reader.wait(PATIENCE).expect(0).out.endswith("{'0xffffffff'}\n")
+    guests.wait_until("a", f"! test -e {CARD}")
+
+
+@pytest.mark.full
+def test_a_card_that_was_out_for_a_moment_is_probed_afresh(guests):
+    guests.ctl("fault", 'duration: "1us" remove_device { host: "a" }')
+    assert "Card not present" in logged(guests, "firmware version")
+
+
+@pytest.mark.full
+def test_an_orderly_removal_lets_the_driver_shut_the_card_down(guests):
+    guests.ctl("fault", 'remove_device { host: "a" orderly: true }')
+    wait_until(lambda: re.search("^a .* down", guests.ctl("status"), re.MULTILINE), "its removal",
+               PATIENCE)
+    log = guests.output("a", f"test ! -e {CARD}; dmesg")
+    assert "Button press" in log and "Fatal error" not in log
+
+
+@pytest.mark.full
+def test_a_card_stays_in_a_slot_that_the_guest_switches_off(guests):
+    guests.output("a", f"echo 0 >{SLOT}/power; sleep 2; test ! -e {CARD}; echo 1 >{SLOT}/power")
+
+
+@pytest.mark.full
+def test_a_guest_that_boots_without_its_card_takes_it_later(guests):
+    guests.ctl("fault", 'remove_device { host: "a" }')
+    guests.ctl("reboot", "a")
+    guests.output("a", f"test ! -e {CARD}")
+
+
+def test_a_guest_is_suspended_and_resumes(guests):
+    guests.ctl("fault", 'duration: "3s" suspend { host: "a" }')
+    assert "sleep state S3" in logged(guests, "PM: suspend exit")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mode", ["mem", "freeze"])
+def test_a_guest_suspends_itself_with_its_card_in_d3(guests, mode):
+    trace = "/sys/kernel/debug/dynamic_debug/control"
+    guests.output("a", f"echo 'func pci_pm_suspend_noirq +p' >{trace}; rtcwake -m {mode} -s 3")
+    assert "0000:01:00.0: PCI PM: Suspend power state: D3hot" in logged(guests, "PM: suspend exit")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("device, driver", [("efa {}", "efa"),
+                                            ("ntb { root_port: true }", "ntb_hw_intel")])
+def test_the_other_devices_report_errors_and_come_back_to_their_slots(weft, device, driver):
+    links = 'link { between: ["a", "b"] }'
+    guests = Guests(weft, f'host {{ name: "a" {device} }} host {{ name: "b" {device} }} {links}')
+    guests.ctl("fault", 'pcie_error { host: "a" severity: NON_FATAL }')
+    log = logged(guests, "device recovery failed")
+    assert f"{driver} 0000:01:00.0: AER: can't recover (no error_detected callback)" in log
+    guests.ctl("fault", 'remove_device { host: "a" }')
+    guests.wait_until("a", f"! test -e {CARD}")
+    guests.ctl("clear")
+    guests.wait_until("a", f"readlink {CARD}/driver | grep -q {driver}")
