@@ -74,4 +74,28 @@ ErrorOr<Image> PrepareImage(bool with_built_modules, bool with_backports) {
   return image;
 }
 
+ErrorOr<std::filesystem::path> ImageDirectory() {
+  const auto cache = os::CacheDirectory();
+  if (!cache.ok()) return cache.error();
+  return *cache / kImageName;
+}
+
+std::optional<std::string> WhyNoImage(const std::string& directory) {
+  if (access(directory.c_str(), F_OK) == 0) return std::nullopt;
+  constexpr std::pair<const char*, const char*> kNeeds[] = {
+      {"apt", "/usr/bin/apt-get"},
+      {"debian-archive-keyring", "/usr/share/keyrings/debian-archive-keyring.gpg"},
+      {"kmod", "/sbin/depmod"},
+      {"make", "/usr/bin/make"},
+      {"xz-utils", "/usr/bin/xz"},
+      {"zstd", "/usr/bin/zstd"}};
+  std::string missing;
+  for (const auto& [package, file] : kNeeds) {
+    if (access(file, F_OK) != 0) missing += std::string(" ") + package;
+  }
+  if (missing.empty()) return std::nullopt;
+  return "to fetch the guests' files, install these packages of Debian or their like:" + missing +
+         ". Or copy " + directory + " from a machine that has it";
+}
+
 }  // namespace weft::guest

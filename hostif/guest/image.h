@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,5 +44,10 @@ ErrorOr<Done> PrepareHeaders(const Image& image);
 
 // For a step of preparation, which prints on standard error. True if it succeeded.
 bool RunAndWait(std::vector<std::string> arguments);
+
+// Where the guests' files are kept. It may not exist yet.
+ErrorOr<std::filesystem::path> ImageDirectory();
+// If they are not there and cannot be fetched, what to install.
+std::optional<std::string> WhyNoImage(const std::string& directory);
 
 }  // namespace weft::guest

@@ -89,7 +89,7 @@ std::string FirstLineWith(const std::string& path, std::string_view start) {
 
 std::string BootId() { return FirstLineWith("/proc/sys/kernel/random/boot_id", ""); }
 
-std::string KvmFailureFile(const Image& image) { return image.directory + "/kvm-failed"; }
+std::string KvmFailureFile(const std::string& directory) { return directory + "/kvm-failed"; }
 
 }  // namespace
 
@@ -165,15 +165,22 @@ bool KvmIsWorthTrying(const Image& image) {
   if (const char* choice = getenv("WEFT_ACCELERATOR"); choice != nullptr && *choice != '\0') {
     return std::string_view(choice) == "kvm";
   }
+  return !WhyNoKvm(image.directory);
+}
+
+std::optional<std::string> WhyNoKvm(const std::string& image_directory) {
   const std::string flags = FirstLineWith("/proc/cpuinfo", "flags") + " ";
-  const bool hardware =
-      flags.find(" vmx ") != std::string::npos || flags.find(" svm ") != std::string::npos;
-  return hardware && access("/dev/kvm", R_OK | W_OK) == 0 &&
-         FirstLineWith(KvmFailureFile(image), "") != BootId();
+  if (flags.find(" vmx ") == std::string::npos && flags.find(" svm ") == std::string::npos)
+    return "the processor offers no virtualisation. Turn that on in the BIOS or the hypervisor";
+  if (access("/dev/kvm", R_OK | W_OK) != 0)
+    return "/dev/kvm cannot be opened. Join the group kvm, or pass the device to the container";
+  if (FirstLineWith(KvmFailureFile(image_directory), "") == BootId())
+    return "KVM has failed to run a guest since this machine started";
+  return std::nullopt;
 }
 
 void RememberThatKvmFailed(const Image& image) {
-  std::ofstream(KvmFailureFile(image)) << BootId() << '\n';
+  std::ofstream(KvmFailureFile(image.directory)) << BootId() << '\n';
 }
 
 }  // namespace weft::guest

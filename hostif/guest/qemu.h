@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,8 @@ nlohmann::ordered_json QemuDeviceOf(const QemuPlan& plan, const QemuPlan::Functi
 
 // Only a boot proves that KVM works. $WEFT_ACCELERATOR, "kvm" or "tcg", says which to try first.
 bool KvmIsWorthTrying(const Image& image);
+// What rules it out, and how to mend that.
+std::optional<std::string> WhyNoKvm(const std::string& image_directory);
 // Until this machine restarts.
 void RememberThatKvmFailed(const Image& image);
 

@@ -94,9 +94,22 @@ ErrorOr<fs::path> CacheDirectory() {
   return std::string("neither XDG_CACHE_HOME nor HOME names a directory");
 }
 
+// With the C library of a portable installation, the kernel has started that library's loader.
+fs::path OwnCode() {
+  std::error_code ignored;
+  const fs::path started = fs::read_symlink("/proc/self/exe", ignored);
+  return started.filename() == "ld.so" ? started.parent_path() / "weft" : started;
+}
+
+fs::path OwnProgram() {
+  const fs::path code = OwnCode();
+  const bool portable = code.parent_path().filename() == "libexec";
+  return portable ? code.parent_path().parent_path() / "bin" / code.filename() : code;
+}
+
 ErrorOr<fs::path> FindRuntimeFile(const std::string& name) {
   std::error_code error;
-  const fs::path program = fs::read_symlink("/proc/self/exe", error);
+  const fs::path program = OwnProgram();
   for (const fs::path& root : {fs::path(program.string() + ".runfiles") / "weft",
                                program.parent_path().parent_path() / "lib/weft"}) {
     const fs::path found = fs::canonical(root / name, error);

@@ -52,6 +52,11 @@ class ScratchDirectory {
 // $XDG_CACHE_HOME/weft, or its usual default. It may not exist yet.
 ErrorOr<std::filesystem::path> CacheDirectory();
 
+// What starts this program again, and the file that holds its code. They differ in a portable
+// installation, where a launcher in bin/ starts the code in libexec/.
+std::filesystem::path OwnProgram();
+std::filesystem::path OwnCode();
+
 // The absolute path of a file that is built with Weft, named by its path in the source tree:
 // "hostif/guest/agent/agent". It must be in the `data` of a target that the program depends on, or
 // installed under ../lib/weft from the program.

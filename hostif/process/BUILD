@@ -33,10 +33,12 @@ cc_library(
         "process_tree.h",
         "programs.cc",
         "programs.h",
+        "requirements.cc",
     ],
     hdrs = [
         "hang.h",
         "hosts.h",
+        "requirements.h",
     ],
     data = [
         "//hostif/process/scheduler:gdb_setup.py",

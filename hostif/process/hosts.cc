@@ -8,6 +8,7 @@
 
 #include "hostif/os/files.h"
 #include "hostif/process/host.h"
+#include "hostif/process/requirements.h"
 #include "hostif/process/supervisor/filter.h"
 
 namespace weft::process {
@@ -74,6 +75,7 @@ ErrorOr<std::unique_ptr<Hosts>> Hosts::Create(boost::asio::io_context& io, Simul
   ErrorOr<os::ScratchDirectory> scratch = os::ScratchDirectory::Create();
   if (!scratch.ok()) return scratch.error();
   if (const auto problem = supervisor::WhyNoFilter()) return *problem;
+  if (const auto problem = WhyNoMemoryAccess()) return *problem;
   const auto supervisor = os::FindRuntimeFile("hostif/process/supervisor/supervisor");
   if (!supervisor.ok()) return supervisor.error();
   std::vector<std::string> preloads{"hostif/process/preload/libweft-preload.so"};

@@ -12,7 +12,7 @@ namespace {
 
 using os::Descriptor;
 
-constexpr size_t kMaxDescriptors = 4;
+constexpr size_t kMaxDescriptors = 5;
 constexpr off_t kMaxBytes = 256 << 20;
 
 std::optional<Words> ReadWords(const Descriptor& file) {

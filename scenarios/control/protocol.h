@@ -9,10 +9,12 @@
 namespace weft::control {
 
 // HOST, DIRECTORY, the number of arguments, the arguments, the environment. With it come the
-// program's standard input, output and error.
+// program's standard input, output and error, and perhaps one to tell when it listens.
 inline constexpr std::string_view kOn = "on";
 // NUMBER. May follow kOn, and has no reply of its own.
 inline constexpr std::string_view kSignal = "signal";
+// May come before any of the next three, whose answer is then JSON.
+inline constexpr std::string_view kJson = "json";
 inline constexpr std::string_view kStatus = "status";
 inline constexpr std::string_view kWaits = "waits";
 // Any number of PREFIX.

@@ -130,6 +130,11 @@ class Parser {
       return Expected("a field's name");
     }
     const std::string name = quoted ? TakeString() : tokens_.Take();
+    // Where an editor finds the JSON Schema.
+    if (name == "$schema" && tokens_.Take(":") && tokens_.Is(Tokenizer::TYPE_STRING)) {
+      tokens_.Take();
+      return true;
+    }
     const Field* field = FindField(message, name);
     if (field == nullptr) return Fail(place, NoSuchField(message, name));
 

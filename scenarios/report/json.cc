@@ -110,6 +110,28 @@ void Fill(const ThreadGroup& group, schema::Report::Threads& row) {
   Fill(group.frames, row);
 }
 
+void Fill(const Finding& finding, schema::Report::Finding& row) {
+    row.set_kind(finding.kind);
+    row.set_where(finding.where);
+    row.set_text(finding.text);
+    row.set_count(finding.count);
+    if (!finding.host.empty()) row.set_host(finding.host);
+    if (!finding.device.empty()) row.set_device(finding.device);
+    const Subject& subject = finding.subject;
+    if (subject.qp) row.set_qp(*subject.qp);
+    if (!subject.peer.empty()) row.set_peer(subject.peer);
+    if (subject.peer_qp) row.set_peer_qp(*subject.peer_qp);
+    if (subject.key) row.set_key(*subject.key);
+    if (subject.address) row.set_address(fmt::format("{:#x}", *subject.address));
+    if (finding.time) row.set_time_ns(WholeNanoseconds(*finding.time));
+    if (!subject.fault.empty()) row.set_fault(subject.fault);
+    if (subject.cq) row.set_cq(*subject.cq);
+    for (const CallStack& stack : finding.stacks) {
+      row.add_stacks()->set_title(stack.title);
+      Fill(stack.frames, *row.mutable_stacks()->rbegin());
+    }
+}
+
 schema::Report ToMessage(const Outcome& outcome) {
   schema::Report report;
   report.set_version(1);
@@ -132,28 +154,8 @@ schema::Report ToMessage(const Outcome& outcome) {
   }
   FillResults(outcome, report);
   report.mutable_counters()->insert(outcome.counters.begin(), outcome.counters.end());
-  for (const Finding& finding : outcome.findings) {
-    schema::Report::Finding& row = finding.remark ? *report.add_remarks() : *report.add_findings();
-    row.set_kind(finding.kind);
-    row.set_where(finding.where);
-    row.set_text(finding.text);
-    row.set_count(finding.count);
-    if (!finding.host.empty()) row.set_host(finding.host);
-    if (!finding.device.empty()) row.set_device(finding.device);
-    const Subject& subject = finding.subject;
-    if (subject.qp) row.set_qp(*subject.qp);
-    if (!subject.peer.empty()) row.set_peer(subject.peer);
-    if (subject.peer_qp) row.set_peer_qp(*subject.peer_qp);
-    if (subject.key) row.set_key(*subject.key);
-    if (subject.address) row.set_address(fmt::format("{:#x}", *subject.address));
-    if (finding.time) row.set_time_ns(WholeNanoseconds(*finding.time));
-    if (!subject.fault.empty()) row.set_fault(subject.fault);
-    if (subject.cq) row.set_cq(*subject.cq);
-    for (const CallStack& stack : finding.stacks) {
-      row.add_stacks()->set_title(stack.title);
-      Fill(stack.frames, *row.mutable_stacks()->rbegin());
-    }
-  }
+  for (const Finding& finding : outcome.findings)
+    Fill(finding, finding.remark ? *report.add_remarks() : *report.add_findings());
   for (const ThreadGroup& group : outcome.threads) Fill(group, *report.add_threads());
   for (const ExpectationOutcome& expectation : outcome.expectations) {
     schema::Report::Expectation& row = *report.add_expectations();
@@ -229,6 +231,12 @@ Json Object(const Message& message) {
 
 std::string OneLine(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+Json ToJson(const Finding& finding) {
+  schema::Report::Finding row;
+  Fill(finding, row);
+  return Object(row);
 }
 
 std::string AsJson(const Message& message) {

@@ -8,12 +8,19 @@ namespace google::protobuf {
 class Message;
 }  // namespace google::protobuf
 
+namespace weft {
+struct Finding;
+}  // namespace weft
+
 namespace weft::scenarios {
 
 using Json = nlohmann::ordered_json;
 
 // Both forms are ASCII alone, and a byte that is not UTF-8 becomes U+FFFD.
 std::string OneLine(const Json& json);
+
+// As in report.json.
+Json ToJson(const Finding& finding);
 
 // With every field, zero values too.
 std::string AsJson(const google::protobuf::Message& message);

@@ -34,6 +34,10 @@ bool Alike(const StackFrame& one, const StackFrame& other) {
 
 }  // namespace
 
+bool IsProgramLine(const StackFrame& frame) {
+  return frame.line != 0 && !frame.file.starts_with("/usr/");
+}
+
 std::string Describe(const StackFrame& frame) {
   if (frame.function.empty()) return fmt::format("{}+{:#x}", BaseName(frame.object), frame.offset);
   if (frame.line == 0) return fmt::format("{} in {}", frame.function, BaseName(frame.object));

@@ -9,6 +9,8 @@
 
 namespace weft::scenarios {
 
+// Whether it has a source line that is not in the system's headers, such as verbs.h.
+bool IsProgramLine(const StackFrame& frame);
 // "main at ping.c:12", or with less to go by "main in ping" or "ping+0x1a2b".
 std::string Describe(const StackFrame& frame);
 // Lines to follow a finding's own, each after a line end. Only for stacks with source lines.

@@ -58,6 +58,8 @@ cc_library(
         "control_server.h",
         "host_faults.cc",
         "host_faults.h",
+        "inspection.cc",
+        "inspection.h",
         "machines.cc",
         "machines.h",
         "output.cc",

@@ -1,20 +1,19 @@
 #include "scenarios/run/control_server.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <numeric>
 #include <utility>
 
 #include "hostif/process/scheduler/scheduler.h"
 #include "scenarios/control/protocol.h"
 #include "scenarios/parse/nearest.h"
 #include "scenarios/plan/load.h"
-#include "scenarios/report/columns.h"
-#include "scenarios/run/waits.h"
+#include "scenarios/run/inspection.h"
 
 namespace weft::scenarios {
 namespace {
@@ -106,6 +105,8 @@ void ControlServer::NoteCaller(const Client& client) {
 }
 
 std::optional<ControlServer::Reply> ControlServer::Handle(Place client, control::Message message) {
+  const bool json = message.words.size() > 1 && message.words[0] == control::kJson;
+  if (json) message.words.erase(message.words.begin());
   const std::string verb = message.words[0];
   const control::Words rest(message.words.begin() + 1, message.words.end());
   if (verb == control::kOn || verb == control::kFault || verb == control::kClear)
@@ -121,9 +122,8 @@ std::optional<ControlServer::Reply> ControlServer::Handle(Place client, control:
     client->waiting = std::move(message);
     return std::nullopt;
   }
-  if (verb == control::kStatus) return Status();
-  if (verb == control::kWaits) return Waits();
-  if (verb == control::kCounters) return Counters(rest);
+  if (verb == control::kStatus || verb == control::kWaits || verb == control::kCounters)
+    return Inspect(verb, rest, json);
   if (verb == control::kFault && rest.size() == 1) return Inject(rest[0]);
   if (verb == control::kReboot && rest.size() == 1) return Reboot(rest[0]);
   if (verb == control::kClear) {
@@ -143,7 +143,7 @@ std::optional<ControlServer::Reply> ControlServer::RunProgram(Place client,
   constexpr size_t kFirstArgument = 4;
   const control::Words& words = request.words;
   const size_t count = words.size() > kFirstArgument ? strtoul(words[3].c_str(), nullptr, 10) : 0;
-  if (count == 0 || count > words.size() - kFirstArgument || request.descriptors.size() != 3) {
+  if (count == 0 || count > words.size() - kFirstArgument || request.descriptors.size() < 3) {
     return Reply{.status = kStatusWeftFailed, .error = "the request to run a program is garbled"};
   }
   const Expected<uint32_t, std::string> host = FindHost(words[1]);
@@ -177,7 +177,15 @@ std::optional<ControlServer::Reply> ControlServer::RunProgram(Place client,
     const bool off = machines_.power(host) == Power::kOff;
     Dismiss(client, {.status = status, .error = off ? NoPower(world_.name(host)) : ""});
   };
-  client->program = machines_.Run(*host, std::move(command), {.on_exit = on_exit});
+  os::ProgramEvents events{.on_exit = on_exit};
+  if (request.descriptors.size() > 3) {
+    client->listening = std::move(request.descriptors[3]);
+    events.on_listening = [client] {
+      const os::Descriptor listening = std::move(client->listening);
+      if (os::IsReady(listening.get(), POLLOUT)) control::WriteAll(listening.get(), "\n");
+    };
+  }
+  client->program = machines_.Run(*host, std::move(command), std::move(events));
   return std::nullopt;
 }
 
@@ -206,62 +214,18 @@ ControlServer::Reply ControlServer::Reboot(const std::string& name) {
   return {.status = kStatusWrongCall, .error = "only a guest can reboot: serve with --vm"};
 }
 
-ControlServer::Reply ControlServer::Status() {
-  const Time& now = world_.simulation().now();
-  std::string text = fmt::format(
-      "fabric {}: {}\n", resources_.registration.value().name(),
-      opened_at_ ? fmt::format("ready, {} simulated", ToString(now - *opened_at_)) : "starting");
-
-  std::vector<Row> rows = {{"host", "kind", "address", "link", "device"}};
-  for (uint32_t host = 0; host < world_.network().graph().hosts(); ++host) {
-    std::string link = world_.device(host).link_up() ? "up" : "down";
-    std::string device = world_.device(host).name();
-    device.erase(0, device.rfind('/') + 1);
-    if (nic::Adapter* nic = world_.nic(host)) {
-      if (nic->port().carrier()) link = ToString(nic->port().rate());
-      if (nic->failed()) device = "failed";
-      for (const nic::ObjectCount& objects : nic->objects()) {
-        device += fmt::format(", {}: {}", objects.kind, objects.count);
-      }
-    }
-    std::string kind(machines_.dead(host) ? "stopped" : machines_.KindOf(host));
-    if (!world_.injector().hosts()->FrozenBy(host).empty()) kind = "frozen";
-    if (machines_.power(host) == Power::kOff) kind = device = "off";
-    rows.push_back({world_.name(host), kind, world_.address(host), link, device});
+ControlServer::Reply ControlServer::Inspect(const std::string& verb, const control::Words& rest,
+                                            bool json) {
+  const Inspection inspection(world_, machines_, json);
+  if (verb == control::kWaits) return {.output = inspection.Waits()};
+  if (verb == control::kStatus) {
+    std::optional<Time> ready_for;
+    if (opened_at_) ready_for = world_.simulation().now() - *opened_at_;
+    return {.output = inspection.Status(resources_.registration.value().name(), ready_for)};
   }
-  text += InColumns(rows, rows[0].size());
-
-  if (const size_t flows = world_.plan().flows.size(); flows != 0)
-    text += fmt::format("flows: {} of {} ended\n", world_.workload().flows_ended(), flows);
-  for (const faults::RunningFault& fault : world_.injector().faults()) {
-    text += fmt::format("fault {{ {} }}: fired {}\n", fault.text(), fault.fired());
-  }
-  for (const Finding& finding : world_.simulation().findings().all()) {
-    text += Describe(finding, /*final=*/false) + '\n';
-  }
-  return {.output = text};
-}
-
-ControlServer::Reply ControlServer::Waits() {
-  std::vector<uint32_t> hosts(world_.network().graph().hosts());
-  std::iota(hosts.begin(), hosts.end(), 0);
-  std::string text;
-  for (const PlacedWait& wait : WaitsOf(world_, hosts))
-    text += fmt::format("{} {}\n", wait.where, wait.text);
-  return {.output = text};
-}
-
-ControlServer::Reply ControlServer::Counters(const control::Words& prefixes) {
-  std::string text;
-  for (const auto& [name, value] : world_.ReadCounters()) {
-    const auto chosen = [&name](const std::string& prefix) { return name.starts_with(prefix); };
-    if (prefixes.empty() || std::ranges::any_of(prefixes, chosen)) {
-      text += fmt::format("{} {}\n", name, value);
-    }
-  }
-  if (!text.empty()) return {.output = text};
+  if (auto counters = inspection.Counters(rest)) return {.output = std::move(*counters)};
   return {.status = kStatusWrongCall,
-          .error = "no counter's name starts with " + Quoted(prefixes.at(0))};
+          .error = "no counter's name starts with " + Quoted(rest.at(0))};
 }
 
 ControlServer::Reply ControlServer::Inject(const std::string& text) {

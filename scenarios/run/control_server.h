@@ -42,6 +42,7 @@ class ControlServer {
     control::Connection channel;
     std::optional<os::Watch> watch;
     std::optional<control::Message> waiting;
+    os::Descriptor listening;  // Gets a line when the program listens.
     std::unique_ptr<os::Program> program;
   };
   using Place = std::list<Client>::iterator;
@@ -57,9 +58,7 @@ class ControlServer {
 
   std::optional<Reply> RunProgram(Place client, control::Message request);
   Expected<uint32_t, std::string> FindHost(const std::string& name) const;
-  Reply Status();
-  Reply Waits();
-  Reply Counters(const control::Words& prefixes);
+  Reply Inspect(const std::string& verb, const control::Words& rest, bool json);
   Reply Inject(const std::string& text);
   Reply Reboot(const std::string& name);
 

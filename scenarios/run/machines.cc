@@ -30,9 +30,8 @@ std::optional<std::string> Machines::Build(const std::string& log_directory,
     if (!made.ok()) return made.error();
     process_hosts_ = std::move(*made);
     std::error_code error;
-    const auto program = std::filesystem::read_symlink("/proc/self/exe", error);
     std::filesystem::create_symlink(
-        program, resources_.registration.value().directory() + "/weft-ssh", error);
+        os::OwnProgram(), resources_.registration.value().directory() + "/weft-ssh", error);
     if (error) return "cannot offer weft-ssh: " + error.message();
   }
   for (uint32_t node = 0; node < plan_.ports.size(); ++node) {

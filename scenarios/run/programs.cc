@@ -1,5 +1,7 @@
 #include "scenarios/run/programs.h"
 
+#include "hostif/process/requirements.h"
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -232,13 +234,13 @@ void Programs::OnExit(Entry& entry, int status) {
 // libibverbs passes over a device that none of its providers knows, and says nothing.
 void Programs::CheckProvider(const Entry& entry) {
   const std::string_view provider = plan_.ports[entry.plan.host]->provider();
-  const std::string file = fmt::format("/etc/libibverbs.d/{}.driver", provider);
-  if (std::error_code ignored; provider.empty() || std::filesystem::exists(file, ignored)) return;
+  const std::optional<std::string> file = process::MissingProviderFile(provider);
+  if (provider.empty() || !file) return;
   world_.simulation().findings().Record(
       kNoProvider, entry.outcome.host, 0,
       "ran {}, which failed without opening a device. The kernel has one, but libibverbs lists it "
       "only if its provider is installed, and {} is missing.",
-      Quoted(entry.outcome.command), file);
+      Quoted(entry.outcome.command), *file);
 }
 
 void Programs::Judge(Entry& entry) {

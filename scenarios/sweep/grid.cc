@@ -93,7 +93,7 @@ class GridMaker {
     if (point.seeds.empty()) point.seeds = {loaded->seed};
 
     point.digest = Random(request_.guests ? 1 : 0, request_.device + point.scenario).Next();
-    loaded->input_files.emplace_back("/proc/self/exe");
+    loaded->input_files.push_back(os::OwnCode());
     for (const std::string& path : loaded->input_files) {
       const auto [file, fresh] = file_digests_.try_emplace(path);
       // The scenario's own file counts only by what it says.

@@ -1,6 +1,8 @@
 cc_binary(
     name = "weft",
     srcs = [
+        "doctor.cc",
+        "doctor.h",
         "invocation.cc",
         "invocation.h",
         "main.cc",

@@ -29,6 +29,7 @@ Usage:
   weft sweep SCENARIO [OPTIONS]                  run a grid of settings and seeds
   weft check SCENARIO [--print]                  validate a scenario
   weft library [NAME]                            list the built-in scenarios, or show one
+  weft doctor                                    check that this machine has what Weft needs
 
 Examples:
   weft run --pair -- ibv_rc_pingpong -g 3
@@ -41,17 +42,19 @@ Examples:
 constexpr char kOnHelp[] = R"(Runs a command on a host, by name or address, of a running fabric.
 
 Usage:
-  weft on [--fabric NAME] HOST -- COMMAND...
+  weft on [--fabric NAME] [--listening-fd N] HOST -- COMMAND...
   weft on [--fabric NAME] [SSH-OPTIONS] [USER@]HOST WORDS...
 
 The second form stands in for ssh: it gives the joined words to sh -c. Of ssh's options, -n takes
 the command's input away, -t gives it a terminal, and the others are ignored. With no command it is
 an interactive shell, which Ctrl-] leaves at once.
+
+With --listening-fd, descriptor N gets a line when the command listens, with TCP or rdma_cm.
 )";
 
 constexpr char kCtlHelp[] = R"(Looks into a running fabric, or changes it.
 
-Usage: weft ctl [--fabric NAME] REQUEST
+Usage: weft ctl [--fabric NAME] [--json] REQUEST
 
 Requests:
   status                its hosts, faults and findings
@@ -61,6 +64,8 @@ Requests:
   clear                 ends every fault
   reboot HOST           switches a guest off and on
   stop                  ends the fabric
+
+With --json, the first three answer in JSON. The others print nothing.
 )";
 
 // Takes what follows "--" off the arguments.
@@ -366,6 +371,11 @@ Parsed ParseOn(std::span<const std::string> words) {
       if (call.fabric.empty()) return WrongCall{EmptyValue("--fabric")};
       continue;
     }
+    if (word == "--listening-fd" && words.size() > 1) {
+      call.listening_descriptor = words[1];
+      words = words.subspan(2);
+      continue;
+    }
     if (word.starts_with("--") && word != "--") {
       return WrongCall{"weft on has no option " + Quoted(word) + ", or it lacks its value"};
     }
@@ -396,6 +406,14 @@ Parsed ParseLibrary(std::span<const std::string> words) {
   return call;
 }
 
+Parsed ParseDoctor(std::span<const std::string> words) {
+  if (words.empty()) return Invocation{.verb = Verb::kDoctor};
+  if (words[0] != "--help" && words[0] != "-h") return WrongCall{"weft doctor takes no argument"};
+  return Help{
+      "Checks what Weft needs of this machine, and says how to mend each lack. Exits with 1 if\n"
+      "process hosts cannot work.\n\nUsage: weft doctor\n"};
+}
+
 Parsed ParseCtl(std::span<const std::string> words) {
   Invocation call{.verb = Verb::kCtl};
   while (!words.empty()) {
@@ -404,7 +422,11 @@ Parsed ParseCtl(std::span<const std::string> words) {
       if (call.fabric.empty()) return WrongCall{EmptyValue("--fabric")};
       continue;
     }
-    call.command.push_back(words[0]);
+    if (words[0] == "--json") {
+      call.json = true;
+    } else {
+      call.command.push_back(words[0]);
+    }
     words = words.subspan(1);
   }
   const scenarios::Names requests = {"status", "waits",  "counters", "fault",
@@ -458,10 +480,11 @@ Parsed ParseArguments(Arguments arguments) {
                            arguments);
   }
   if (verb == "library") return ParseLibrary(arguments);
+  if (verb == "doctor") return ParseDoctor(arguments);
   if (verb == "on") return ParseOn(arguments);
   if (verb == "ctl") return ParseCtl(arguments);
   return WrongCall{scenarios::UnknownName(
-      "command", verb, {"run", "serve", "on", "ctl", "explore", "sweep", "check", "library"})};
+      "command", verb, {"run", "serve", "on", "ctl", "explore", "sweep", "check", "library", "doctor"})};
 }
 
 }  // namespace weft::cli

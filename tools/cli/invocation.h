@@ -10,7 +10,7 @@
 namespace weft::cli {
 
 struct Invocation {
-  enum class Verb : uint8_t { kRun, kExplore, kSweep, kServe, kCheck, kOn, kCtl, kLibrary };
+  enum class Verb : uint8_t { kRun, kExplore, kSweep, kServe, kCheck, kOn, kCtl, kLibrary, kDoctor };
 
   Verb verb = Verb::kRun;
   // All between the verb and "--", as it was given.
@@ -23,6 +23,9 @@ struct Invocation {
   bool no_input = false;
   // With -t. No command is the user's shell, which gets a terminal if there is one.
   bool terminal = false;
+  std::optional<std::string> listening_descriptor;
+  // Of `ctl`.
+  bool json = false;
 
   std::optional<std::string> scenario;
   std::vector<std::string> settings;

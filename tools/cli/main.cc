@@ -15,6 +15,7 @@
 #include <sstream>
 #include <tuple>
 
+#include "hostif/os/files.h"
 #include "hostif/os/shortage.h"
 #include "model/core/result.h"
 #include "scenarios/control/registry.h"
@@ -30,6 +31,7 @@
 #include "scenarios/run/console.h"
 #include "scenarios/run/run.h"
 #include "scenarios/sweep/sweep.h"
+#include "tools/cli/doctor.h"
 #include "tools/cli/invocation.h"
 #include "tools/cli/remote.h"
 #include "tools/cli/split.h"
@@ -225,7 +227,7 @@ int Sweep(const Invocation& call, const scenarios::Request& request) {
   scenarios::sweep::Sweep sweep{
       .name = std::filesystem::path(call.scenario.value_or("weft")).stem(),
       .grid = std::move(*grid),
-      .program = std::filesystem::read_symlink("/proc/self/exe"),
+      .program = os::OwnProgram(),
       .options = {"--device=" + request.device},
       .jobs = *jobs,
       .out = call.out.empty() ? "swept" : call.out};
@@ -260,7 +262,7 @@ int Explore(const Invocation& call, const scenarios::Request& request, const sce
   if (!scenario.ok()) return Refuse(scenario.error());
   const auto jobs = JobsOf(call);
   if (!jobs.ok()) return Fail(kStatusWrongCall, jobs.error());
-  Exploration exploration{.program = std::filesystem::read_symlink("/proc/self/exe"),
+  Exploration exploration{.program = os::OwnProgram(),
                           .scenario = scenario->text,
                           .topology = plan.topology,
                           .seed = plan.seed,
@@ -356,6 +358,7 @@ Invocation ForProbeAlone(Invocation call) {
 
 int Execute(const Invocation& call) {
   if (call.verb == Verb::kOn || call.verb == Verb::kCtl) return CallFabric(call);
+  if (call.verb == Verb::kDoctor) return Doctor();
   if (call.verb == Verb::kLibrary) return ShowLibrary(call.scenario);
   auto options = OptionsOf(call);
   if (!options.ok()) return Fail(kStatusWrongCall, options.error());

@@ -1,5 +1,7 @@
 #include "tools/cli/remote.h"
 
+#include <absl/strings/numbers.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 
@@ -16,6 +18,7 @@
 #include "scenarios/control/registry.h"
 #include "scenarios/control/signals.h"
 #include "scenarios/parse/escape.h"
+#include "scenarios/parse/nearest.h"
 #include "scenarios/report/files.h"
 #include "scenarios/report/outcome.h"
 #include "scenarios/run/console.h"
@@ -26,14 +29,25 @@ namespace {
 
 using scenarios::Fail;
 
-void AskToRun(const std::string& host, const std::vector<std::string>& command, int input,
+// -1 if it is not a descriptor that is open for writing.
+int ListeningDescriptorOf(const std::string& text) {
+  int descriptor = -1;
+  if (!absl::SimpleAtoi(text, &descriptor)) return -1;
+  const int flags = fcntl(descriptor, F_GETFL);
+  return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY ? descriptor : -1;
+}
+
+void AskToRun(const Invocation& call, const std::vector<std::string>& command, int input,
               const control::Connection& channel) {
   std::error_code ignored;
-  control::Words words = {std::string(control::kOn), host, std::filesystem::current_path(ignored),
+  control::Words words = {std::string(control::kOn), call.host, std::filesystem::current_path(ignored),
                           std::to_string(command.size())};
   words.insert(words.end(), command.begin(), command.end());
   for (const std::string& variable : os::CurrentEnvironment()) words.push_back(variable);
-  if (!os::HasShortage()) channel.Send(words, {input, STDOUT_FILENO, STDERR_FILENO});
+  std::vector<int> descriptors{input, STDOUT_FILENO, STDERR_FILENO};
+  if (call.listening_descriptor)
+    descriptors.push_back(ListeningDescriptorOf(*call.listening_descriptor));
+  if (!os::HasShortage()) channel.Send(words, descriptors);
 }
 
 // These two return when the reply has come.
@@ -41,7 +55,7 @@ void AskToRun(const std::string& host, const std::vector<std::string>& command, 
 void RunPlainly(const Invocation& call, const control::Connection& channel) {
   control::Signals signals;
   const os::Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-  AskToRun(call.host, call.command.empty() ? std::vector<std::string>{"/bin/sh"} : call.command,
+  AskToRun(call, call.command.empty() ? std::vector<std::string>{"/bin/sh"} : call.command,
            call.no_input || InBackground() ? nothing.get() : STDIN_FILENO, channel);
   std::array<pollfd, 2> waits = {{{.fd = channel.descriptor(), .events = POLLIN},
                                   {.fd = signals.descriptor(), .events = POLLIN}}};
@@ -60,7 +74,7 @@ int RunOnTerminal(const Invocation& call, const control::Connection& channel) {
   const RawKeys raw;
   const os::Pipe keys = os::Pipe::Open();
   fcntl(keys.write_end.get(), F_SETFL, O_NONBLOCK);
-  AskToRun(call.host, WithTerminal(call.command), keys.read_end.get(), channel);
+  AskToRun(call, WithTerminal(call.command), keys.read_end.get(), channel);
   std::array<pollfd, 3> waits = {{{.fd = channel.descriptor(), .events = POLLIN},
                                   {.fd = signals.descriptor(), .events = POLLIN}}};
   for (std::string typed; waits[0].revents == 0 && !os::HasShortage();) {
@@ -83,6 +97,11 @@ int RunOnTerminal(const Invocation& call, const control::Connection& channel) {
 }  // namespace
 
 int CallFabric(const Invocation& call) {
+  if (call.listening_descriptor && ListeningDescriptorOf(*call.listening_descriptor) < 0) {
+    return Fail(scenarios::kStatusWrongCall,
+                "--listening-fd takes the number of a descriptor that is open for writing, not " +
+                    scenarios::Quoted(*call.listening_descriptor));
+  }
   const char* inherited = getenv(control::kFabricVariable);
   std::string fabric = call.fabric.empty() && inherited != nullptr ? inherited : call.fabric;
   if (fabric == process::scheduler::kFabricLink) fabric = std::filesystem::read_symlink(fabric);
@@ -90,7 +109,9 @@ int CallFabric(const Invocation& call) {
   if (!channel.ok()) return Fail(scenarios::kStatusWrongCall, channel.error());
 
   if (call.verb != Invocation::Verb::kOn) {
-    channel->Send(call.command);
+    control::Words request = call.command;
+    if (call.json) request.emplace(request.begin(), control::kJson);
+    channel->Send(request);
   } else if (call.no_input || !OnTerminal() || !(call.terminal || call.command.empty())) {
     RunPlainly(call, *channel);
   } else if (const int signal = RunOnTerminal(call, *channel)) {

@@ -23,7 +23,7 @@ using scenarios::Fail;
 // Only the first has the user's streams. Returns its status.
 int RunOnce(const Invocation& call, const std::string& out, bool has_programs, bool first,
             control::Signals& signals) {
-  os::Command command{.arguments = {std::filesystem::read_symlink("/proc/self/exe"), "run"},
+  os::Command command{.arguments = {os::OwnProgram(), "run"},
                       .environment = os::CurrentEnvironment(),
                       .input = first ? STDIN_FILENO : -1,
                       .output = first ? STDOUT_FILENO : -1,

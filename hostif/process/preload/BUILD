@@ -32,7 +32,7 @@ cc_binary(
     ],
     linkopts = [
         "-fno-sanitize=all",
-        "-Wl,--as-needed",
+        "-Wl,--no-as-needed,-l:libdl.so.2,--as-needed",
         "-Wl,-Bsymbolic",
     ],
     linkshared = True,

@@ -32,6 +32,9 @@ auto RealSetCancelType() { return WEFT_REAL(pthread_setcanceltype); }
 
 }  // namespace
 
+// The oldest version, which every C library has. Before glibc 2.34 it lies in libdl.
+__asm__(".symver dlvsym, dlvsym@GLIBC_2.2.5");
+
 // RTLD_NEXT goes by the caller's address, so a wrapper of dlsym() would give the wrong answer.
 void* FindSymbol(void* library, const char* name) {
   const auto find = reinterpret_cast<decltype(&dlsym)>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));

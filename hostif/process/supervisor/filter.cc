@@ -118,7 +118,7 @@ std::optional<std::string> WhyNoFilter() {
   uname(&system);
   return std::string("process hosts need seccomp filters as Linux has them since 5.19, and ") +
          system.release + " refuses them here (" + strerror(error) +
-         "). Use a newer kernel, or --vm";
+         "). Use a newer kernel, or a container that allows seccomp(2), or --vm";
 }
 
 }  // namespace weft::process::supervisor

@@ -5,6 +5,8 @@ cc_binary(
         "fields.cc",
         "fields.h",
         "main.cc",
+        "schema.cc",
+        "schema.h",
     ],
     data = [
         "//scenarios/schema:report.descriptors",

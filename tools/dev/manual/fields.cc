@@ -5,14 +5,12 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
 #include <stdexcept>
 #include <vector>
 
-#include "hostif/os/files.h"
 #include "scenarios/plan/load.h"
 #include "scenarios/schema/scenario.pb.h"
+#include "tools/dev/manual/schema.h"
 
 namespace weft::manual {
 namespace {
@@ -60,17 +58,6 @@ void Collect(const pb::Message& filled, const pb::Message& given, Defaults& defa
       defaults.emplace(field->full_name(), all);
     }
   }
-}
-
-template <typename Element>
-std::string CommentOn(const Element& element) {
-  pb::SourceLocation place;
-  element.GetSourceLocation(&place);
-  std::istringstream words(place.leading_comments);
-  std::string line;
-  for (std::string word; words >> word;) line += (line.empty() ? "" : " ") + word;
-  if (line.empty()) throw std::runtime_error(element.full_name() + " has no comment");
-  return line;
 }
 
 class Tables {
@@ -184,20 +171,8 @@ Defaults ScenarioDefaults() {
   return defaults;
 }
 
-std::string FieldTables(const std::string& stem, const std::string& name,
-                        const Defaults& defaults) {
-  const std::string file = "scenarios/schema/" + stem;
-  // Only these have the comments.
-  const auto descriptors = os::FindRuntimeFile(file + ".descriptors");
-  if (!descriptors.ok()) throw std::runtime_error(descriptors.error());
-  std::ifstream stream(*descriptors);
-  pb::FileDescriptorSet files;
-  files.ParseFromIstream(&stream);
-  pb::DescriptorPool pool;
-  for (const pb::FileDescriptorProto& one : files.file()) pool.BuildFile(one);
-  const pb::FileDescriptor* schema = pool.FindFileByName(file + ".proto");
-  if (schema == nullptr) throw std::runtime_error("cannot read " + file);
-  return Tables(*schema->FindMessageTypeByName(name), defaults).text();
+std::string FieldTables(const pb::Descriptor& root, const Defaults& defaults) {
+  return Tables(root, defaults).text();
 }
 
 }  // namespace weft::manual

@@ -1,4 +1,5 @@
 // Writes the parts of docs/ that follow from the code. With --check it only says which are stale.
+// With --json-schema it prints the JSON Schema of scenarios.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -14,6 +15,7 @@
 #include "scenarios/plan/catalog.h"
 #include "scenarios/report/outcome.h"
 #include "tools/dev/manual/fields.h"
+#include "tools/dev/manual/schema.h"
 
 namespace weft::manual {
 namespace {
@@ -36,7 +38,7 @@ std::string ScenarioReference() {
                          &scenarios::TrafficFigure::name);
   for (const scenarios::FlowFigure& figure : scenarios::kFlowFigures)
     figures.push_back(figure.name);
-  std::string text = FieldTables("scenario", "Scenario", ScenarioDefaults()) +
+  std::string text = FieldTables(Schema("scenario", "Scenario").root(), ScenarioDefaults()) +
                      "\n### Values\n\n| of | names |\n|---|---|\n" + Row("a flow", figures) +
                      Row("traffic", of_traffic);
   for (const scenarios::DeviceType* type : scenarios::DeviceTypes()) {
@@ -70,11 +72,16 @@ bool Update(const std::string& path, const std::string& generated, bool check_on
   return false;
 }
 
-int Main(bool check_only) try {
+int Main(std::string_view option) try {
+  if (option == "--json-schema") {
+    fmt::print("{}", JsonSchemaOf(Schema("scenario", "Scenario").root()));
+    return EXIT_SUCCESS;
+  }
+  const bool check_only = option == "--check";
   if (const char* root = getenv("BUILD_WORKSPACE_DIRECTORY")) std::filesystem::current_path(root);
   bool fresh = Update("docs/reference/scenarios.md", ScenarioReference(), check_only);
   fresh &= Update("docs/reference/findings.md", FindingTable(), check_only);
-  fresh &= Update("docs/reference/reports.md", FieldTables("report", "Report", {}), check_only);
+  fresh &= Update("docs/reference/reports.md", FieldTables(Schema("report", "Report").root(), {}), check_only);
   return fresh ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
@@ -85,5 +92,5 @@ int Main(bool check_only) try {
 }  // namespace weft::manual
 
 int main(int count, char** words) {
-  return weft::manual::Main(count > 1 && std::string_view(words[1]) == "--check");
+  return weft::manual::Main(count > 1 ? words[1] : "");
 }

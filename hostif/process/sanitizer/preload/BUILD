@@ -21,7 +21,7 @@ cc_binary(
         "-fno-sanitize=all",
         # A program may bring a newer libgcc_s than the system's.
         "-static-libgcc",
-        "-Wl,--as-needed",
+        "-Wl,--no-as-needed,-l:libdl.so.2,--as-needed",
         "-Wl,-Bsymbolic",
         "-Wl,-z,now",
     ],

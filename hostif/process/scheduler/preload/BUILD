@@ -19,7 +19,7 @@ cc_binary(
     ],
     linkopts = [
         "-fno-sanitize=all",
-        "-Wl,--as-needed",
+        "-Wl,--no-as-needed,-l:libdl.so.2,--as-needed",
         "-Wl,-Bsymbolic",
         "-Wl,-z,initfirst",
         "-Wl,-z,now",
