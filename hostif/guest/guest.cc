@@ -49,7 +49,8 @@ constexpr size_t kMaxQemuTextBytes = 2000;
 
 // What acts on one QEMU through its monitor.
 struct Controls {
-  Controls(boost::asio::io_context& io, AgentLink& agent) : monitor(io), suspension(agent, monitor) {}
+  Controls(boost::asio::io_context& io, AgentLink& agent)
+      : monitor(io), suspension(agent, monitor) {}
 
   Monitor monitor;
   Suspension suspension;
@@ -329,7 +330,7 @@ class Guest : public os::Machine {
   os::Alarm log_alarm_;
   KernelLog log_;
   std::optional<OopsWatch> oopses_;
-    std::optional<os::ScratchDirectory> scratch_;
+  std::optional<os::ScratchDirectory> scratch_;
   std::deque<vfio_user::Server> servers_;
   std::optional<tap::Sideband> sideband_;
   AgentLink link_;

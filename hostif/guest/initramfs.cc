@@ -67,12 +67,13 @@ std::string InterfacesFile(const GuestConfig& config, std::span<const PciAddress
   std::string lines;
   for (size_t i = 0; i < host.interfaces.size(); ++i) {
     const os::Interface& interface = host.interfaces[i];
-    const PciAddress device = i < functions.size() ? functions[i] : PciAddress{.slot = kFirstDeviceSlot};
-    lines += fmt::format(
-        "{} {} {} {}/{} {} {} {}\n", ToString(device),
-        ToString(i == 0 && config.sideband != nullptr ? kSidebandCard : device),
-        i, ToString(interface.address), interface.prefix_length, interface.mtu,
-        interface.vlan.value_or(0), interface.gateway ? ToString(*interface.gateway) : "");
+    const PciAddress device =
+        i < functions.size() ? functions[i] : PciAddress{.slot = kFirstDeviceSlot};
+    lines += fmt::format("{} {} {} {}/{} {} {} {}\n", ToString(device),
+                         ToString(i == 0 && config.sideband != nullptr ? kSidebandCard : device), i,
+                         ToString(interface.address), interface.prefix_length, interface.mtu,
+                         interface.vlan.value_or(0),
+                         interface.gateway ? ToString(*interface.gateway) : "");
   }
   return lines;
 }
@@ -80,7 +81,8 @@ std::string InterfacesFile(const GuestConfig& config, std::span<const PciAddress
 }  // namespace
 
 ErrorOr<Done> WriteInitramfs(const Image& image, const GuestConfig& config,
-                             std::span<const PciAddress> functions, const std::string& writable_directory, const std::string& path) {
+                             std::span<const PciAddress> functions,
+                             const std::string& writable_directory, const std::string& path) {
   constexpr mode_t kProgram = S_IFREG | 0755;
   constexpr mode_t kText = S_IFREG | 0644;
   std::string modules;

@@ -12,6 +12,7 @@ namespace weft::guest {
 
 // `writable_directory` may be empty.
 ErrorOr<Done> WriteInitramfs(const Image& image, const GuestConfig& config,
-                             std::span<const PciAddress> functions, const std::string& writable_directory, const std::string& path);
+                             std::span<const PciAddress> functions,
+                             const std::string& writable_directory, const std::string& path);
 
 }  // namespace weft::guest

@@ -52,7 +52,8 @@ std::string RootPortAt(PciAddress at) {
 std::string RootPortOf(const QemuPlan::Function& function) {
   constexpr std::array kSpeeds{"2_5", "5", "8", "16", "32"};
   return fmt::format("{},x-speed={},x-width={}", RootPortAt(function.place.root_port.value()),
-                     kSpeeds.at(function.link->generation - 1), std::bit_ceil(function.link->lanes));
+                     kSpeeds.at(function.link->generation - 1),
+                     std::bit_ceil(function.link->lanes));
 }
 
 std::vector<std::string> Share(std::string_view tag, std::string_view path, bool writable,
@@ -60,8 +61,7 @@ std::vector<std::string> Share(std::string_view tag, std::string_view path, bool
   return {"-fsdev",
           fmt::format("local,id={},path={},security_model=none,multidevs=remap,readonly={}", tag,
                       Escaped(path), writable ? "off" : "on"),
-          "-device",
-          Virtio(fmt::format("virtio-9p-pci,fsdev={0},mount_tag={0}", tag), function)};
+          "-device", Virtio(fmt::format("virtio-9p-pci,fsdev={0},mount_tag={0}", tag), function)};
 }
 
 // Its 40 address bits are too few to place the largest windows of an NTB.

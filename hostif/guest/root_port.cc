@@ -90,8 +90,8 @@ Task<Done> RootPort::FollowPresence() {
 }
 
 // QEMU signals a change of presence only when it deletes a device, whose addresses then read as
-// zero. A card that has been pulled out reads as all ones. So a new device takes the old one's place
-// and BARs, until the guest has let go of it and switched the slot off.
+// zero. A card that has been pulled out reads as all ones. So a new device takes the old one's
+// place and BARs, until the guest has let go of it and switched the slot off.
 Task<Done> RootPort::SignalPresenceChange() {
   std::array<uint32_t, pci::kBars> bars{};
   for (uint32_t bar = 0; bar < bars.size(); ++bar)

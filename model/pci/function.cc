@@ -51,8 +51,8 @@ bool Function::Decodes(std::string_view verb, uint32_t space, uint64_t offset) {
   if (frozen_) return false;
   if (config_.memory_space() && config_.in_d0()) return true;
   simulation_.findings().Record(
-      kBadRegisterAccess, name_, kConfigSpace + 1, "ignored a {} at {:#x} of BAR{}, since {}.", verb,
-      offset, space,
+      kBadRegisterAccess, name_, kConfigSpace + 1, "ignored a {} at {:#x} of BAR{}, since {}.",
+      verb, offset, space,
       config_.in_d0() ? "its memory space is not enabled, as after a reset" : "it is in D3hot");
   return false;
 }

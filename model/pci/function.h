@@ -65,6 +65,8 @@ class Function {
   // Logs an error, and tells the root port if software asks for that. After a fatal one the link
   // carries only config accesses, until a reset.
   void DetectError(Error error);
+  // Only sets its status bit.
+  void LogError(Error error) { errors_.Log(error); }
   // It is removed, or has had a fatal error.
   bool offline() const { return removed_ || frozen_; }
 

@@ -134,8 +134,12 @@ Script Compile(const Block& fault, const fabric::Graph& graph,
                std::span<const std::shared_ptr<scenarios::DevicePlan>> ports,
                const HasPrograms& has_programs, bool guests) {
   Script script{.schedule = ReadSchedule(fault)};
-  ActionReader in{
-      .fault = fault, .block = fault, .graph = graph, .ports = ports, .has_programs = has_programs, .guests = guests};
+  ActionReader in{.fault = fault,
+                  .block = fault,
+                  .graph = graph,
+                  .ports = ports,
+                  .has_programs = has_programs,
+                  .guests = guests};
   if (fault.Has("packet")) script.trigger = ReadPacketTrigger(in);
   if (fault.Has("command")) script.trigger = ReadCommandTrigger(in);
   for (const ActionType* type : ActionType::All()) {

@@ -138,7 +138,9 @@ FaultPlan PlanFault(schema::Fault& fault, const Plan& plan, const fabric::Graph&
   const auto has_programs = [&plan](uint32_t node) {
     return plan.RunsPrograms(node) && plan.machines != MachineKind::kAttached;
   };
-  return {faults::Compile(block, graph, plan.ports, has_programs, plan.machines == MachineKind::kGuests), block.ToText()};
+  return {faults::Compile(block, graph, plan.ports, has_programs,
+                          plan.machines == MachineKind::kGuests),
+          block.ToText()};
 }
 
 std::string AsText(const schema::Scenario& scenario) {

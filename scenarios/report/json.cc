@@ -111,25 +111,25 @@ void Fill(const ThreadGroup& group, schema::Report::Threads& row) {
 }
 
 void Fill(const Finding& finding, schema::Report::Finding& row) {
-    row.set_kind(finding.kind);
-    row.set_where(finding.where);
-    row.set_text(finding.text);
-    row.set_count(finding.count);
-    if (!finding.host.empty()) row.set_host(finding.host);
-    if (!finding.device.empty()) row.set_device(finding.device);
-    const Subject& subject = finding.subject;
-    if (subject.qp) row.set_qp(*subject.qp);
-    if (!subject.peer.empty()) row.set_peer(subject.peer);
-    if (subject.peer_qp) row.set_peer_qp(*subject.peer_qp);
-    if (subject.key) row.set_key(*subject.key);
-    if (subject.address) row.set_address(fmt::format("{:#x}", *subject.address));
-    if (finding.time) row.set_time_ns(WholeNanoseconds(*finding.time));
-    if (!subject.fault.empty()) row.set_fault(subject.fault);
-    if (subject.cq) row.set_cq(*subject.cq);
-    for (const CallStack& stack : finding.stacks) {
-      row.add_stacks()->set_title(stack.title);
-      Fill(stack.frames, *row.mutable_stacks()->rbegin());
-    }
+  row.set_kind(finding.kind);
+  row.set_where(finding.where);
+  row.set_text(finding.text);
+  row.set_count(finding.count);
+  if (!finding.host.empty()) row.set_host(finding.host);
+  if (!finding.device.empty()) row.set_device(finding.device);
+  const Subject& subject = finding.subject;
+  if (subject.qp) row.set_qp(*subject.qp);
+  if (!subject.peer.empty()) row.set_peer(subject.peer);
+  if (subject.peer_qp) row.set_peer_qp(*subject.peer_qp);
+  if (subject.key) row.set_key(*subject.key);
+  if (subject.address) row.set_address(fmt::format("{:#x}", *subject.address));
+  if (finding.time) row.set_time_ns(WholeNanoseconds(*finding.time));
+  if (!subject.fault.empty()) row.set_fault(subject.fault);
+  if (subject.cq) row.set_cq(*subject.cq);
+  for (const CallStack& stack : finding.stacks) {
+    row.add_stacks()->set_title(stack.title);
+    Fill(stack.frames, *row.mutable_stacks()->rbegin());
+  }
 }
 
 schema::Report ToMessage(const Outcome& outcome) {

@@ -53,8 +53,8 @@ std::string JunitXml(const Outcome& outcome) {
     }
     const std::string end =
         details.text.empty() ? "/>" : fmt::format(">{}</{}>", AsXml(details.text), element);
-    cases += fmt::format("{}>\n      <{} message=\"{}\"{}\n    </testcase>\n", details.place, element,
-                         AsXml(message), end);
+    cases += fmt::format("{}>\n      <{} message=\"{}\"{}\n    </testcase>\n", details.place,
+                         element, AsXml(message), end);
   };
   for (const CommandOutcome& command : outcome.commands) {
     const std::string name = fmt::format("{}: {}", command.host, command.command);

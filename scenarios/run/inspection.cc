@@ -26,9 +26,9 @@ std::string Inspection::Status(const std::string& fabric, std::optional<Time> re
 }
 
 std::string Inspection::StatusText(const std::string& fabric, std::optional<Time> ready_for) const {
-  std::string text =
-      fmt::format("fabric {}: {}\n", fabric,
-                  ready_for ? fmt::format("ready, {} simulated", ToString(*ready_for)) : "starting");
+  std::string text = fmt::format(
+      "fabric {}: {}\n", fabric,
+      ready_for ? fmt::format("ready, {} simulated", ToString(*ready_for)) : "starting");
 
   std::vector<Row> rows = {{"host", "kind", "address", "link", "device"}};
   for (uint32_t host = 0; host < world_.network().graph().hosts(); ++host) {

@@ -1,7 +1,5 @@
 #include "scenarios/run/programs.h"
 
-#include "hostif/process/requirements.h"
-
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 
 #include "hostif/os/shortage.h"
 #include "hostif/os/spawn.h"
+#include "hostif/process/requirements.h"
 #include "scenarios/parse/escape.h"
 #include "scenarios/parse/nearest.h"
 #include "scenarios/plan/catalog.h"

@@ -108,7 +108,8 @@ int Doctor() {
       Provider("efa", "the EFA", false),
       Provider("rxe", "the NTB", false),
       Cores(),
-      Guests(), Kvm()};
+      Guests(),
+      Kvm()};
   std::vector<scenarios::Row> rows;
   bool usable = true;
   for (const Check& check : checks) {

@@ -484,7 +484,8 @@ Parsed ParseArguments(Arguments arguments) {
   if (verb == "on") return ParseOn(arguments);
   if (verb == "ctl") return ParseCtl(arguments);
   return WrongCall{scenarios::UnknownName(
-      "command", verb, {"run", "serve", "on", "ctl", "explore", "sweep", "check", "library", "doctor"})};
+      "command", verb,
+      {"run", "serve", "on", "ctl", "explore", "sweep", "check", "library", "doctor"})};
 }
 
 }  // namespace weft::cli

@@ -10,7 +10,17 @@
 namespace weft::cli {
 
 struct Invocation {
-  enum class Verb : uint8_t { kRun, kExplore, kSweep, kServe, kCheck, kOn, kCtl, kLibrary, kDoctor };
+  enum class Verb : uint8_t {
+    kRun,
+    kExplore,
+    kSweep,
+    kServe,
+    kCheck,
+    kOn,
+    kCtl,
+    kLibrary,
+    kDoctor
+  };
 
   Verb verb = Verb::kRun;
   // All between the verb and "--", as it was given.

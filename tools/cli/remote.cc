@@ -40,8 +40,8 @@ int ListeningDescriptorOf(const std::string& text) {
 void AskToRun(const Invocation& call, const std::vector<std::string>& command, int input,
               const control::Connection& channel) {
   std::error_code ignored;
-  control::Words words = {std::string(control::kOn), call.host, std::filesystem::current_path(ignored),
-                          std::to_string(command.size())};
+  control::Words words = {std::string(control::kOn), call.host,
+                          std::filesystem::current_path(ignored), std::to_string(command.size())};
   words.insert(words.end(), command.begin(), command.end());
   for (const std::string& variable : os::CurrentEnvironment()) words.push_back(variable);
   std::vector<int> descriptors{input, STDOUT_FILENO, STDERR_FILENO};

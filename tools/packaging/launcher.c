@@ -1,5 +1,6 @@
-// Stands in for each program of a portable installation, and starts its code in libexec/. That needs
-// a C library as new as the one that it was built with. On an older system it gets the bundled one.
+// Stands in for each program of a portable installation, and starts its code in libexec/. That
+// needs a C library as new as the one that it was built with. On an older system it gets the
+// bundled one.
 //
 // This file must itself run with any glibc, so it has no start files and calls only old functions.
 #define _GNU_SOURCE

@@ -23,7 +23,9 @@ pci::Description Describe(const BridgeConfig& config, uint16_t device, uint8_t r
                                .revision = revision,
                                .class_code = kOtherBridgeClass,
                                .subsystem_vendor = kIntel,
-                               .peer_to_peer = true};
+                               .peer_to_peer = true,
+                               .advanced_errors = Config::kAdvancedErrors,
+                               .integrated = !config.root_port};
   description.bars[0] = {.size = Mmio::kBytes, .wide = true, .prefetchable = true};
   description.bars[2] = window(config.bar23_bits, true);
   description.bars[4] = window(config.bar45_bits, !config.split_bar);

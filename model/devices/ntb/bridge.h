@@ -175,8 +175,6 @@ class Bridge : public pci::CableEnd, private pci::Device {
 
   RegisterBank csr_;
   Register<uint8_t>  ppd_         {csr_, {"PPD", Config::kPpd, kReadOnly, kReadOnly, Strapping()}};
-  Register<uint32_t> uncerrsts_   {csr_, {"UNCERRSTS",   Config::kUncErrSts,  kOneClears}};
-  Register<uint32_t> corerrsts_   {csr_, {"CORERRSTS",   Config::kCorErrSts,  kOneClears}};
   Register<uint16_t> link_status_ {csr_, {"LINK_STATUS", Config::kLinkStatus, kReadOnly}};
   // clang-format on
 };

@@ -49,6 +49,8 @@ struct BridgeConfig {
   bool msix = true;
   // The most that the cable's port can do: its generation and lanes.
   pci::LinkConfig port{.generation = 3, .lanes = 8};
+  // It lies in a slot below a root port, and not in the processor.
+  bool root_port = false;
   // The DMA engine then reaches the windows only through the host, which translates its addresses.
   bool behind_iommu = false;
   Timing timing;

@@ -25,7 +25,8 @@ pci::Description Describe(Model model, uint8_t number) {
                    .table_offset = Mmio::kMsixTable,
                    .pending_offset = Mmio::kMsixPending},
           .function_number = number,
-          .peer_to_peer = true};
+          .peer_to_peer = true,
+          .integrated = true};
 }
 
 // The source is read in runs, and written on in slices that never cross a page.

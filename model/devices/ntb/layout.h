@@ -52,6 +52,7 @@ struct Config {
   static constexpr uint32_t kPpd = 0xd4;
   static constexpr uint32_t kPbar5Sz = 0xd5;
   static constexpr uint32_t kSbar5Sz = 0xd6;
+  static constexpr uint32_t kAdvancedErrors = 0x148;
   static constexpr uint32_t kUncErrSts = 0x14c;
   static constexpr uint32_t kCorErrSts = 0x158;
   static constexpr uint32_t kLinkStatus = 0x1a2;

@@ -33,7 +33,7 @@ template <typename... Facts>
 std::nullopt_t Bridge::Miss(const event::Miss<Facts...>& miss,
                             const std::type_identity_t<Facts>&... facts) {
   usmemmiss_.Set(*usmemmiss_ + 1);
-  uncerrsts_.SetBits(PCI_ERR_UNC_UNSUP);
+  function_.LogError({.correctable = false, .bit = PCI_ERR_UNC_UNSUP});
   counters_.Add(Counter::kMemoryMisses);
   simulation_.findings().Record(miss.kind, name(), reinterpret_cast<uintptr_t>(&miss), miss.words,
                                 facts...);

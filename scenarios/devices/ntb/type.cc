@@ -78,6 +78,7 @@ ntb::BridgeConfig ReadBridge(const Block& block, ntb::Model model, Side side, bo
     block.Refuse("bar5_bits", "there is a BAR5 only with split_bar: true");
   }
   block.Take("msix", config.msix);
+  block.Take("root_port", config.root_port);
   ReadSlot(block, config.port);
   if (config.port.generation > 3) block.Refuse("pcie", "this bridge goes up to gen3");
   block.TakeBlock("timing", config.timing);

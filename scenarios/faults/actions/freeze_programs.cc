@@ -1,5 +1,5 @@
-// Stops every process of a host: alone, while its card and its kernel still answer, or by suspending
-// the machine.
+// Stops every process of a host: alone, while its card and its kernel still answer, or by
+// suspending the machine.
 #include "scenarios/faults/action.h"
 
 namespace weft::faults {

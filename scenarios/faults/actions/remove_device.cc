@@ -27,7 +27,7 @@ Action Read(ActionReader& in) {
   in.block.Take("orderly", orderly);
   const auto begin = [orderly](Effect& effect) {
     effect.Fire();
-    orderly && effect.hosts() != nullptr ? RemoveWhenSwitchedOff(effect) : Remove(effect);
+    orderly&& effect.hosts() != nullptr ? RemoveWhenSwitchedOff(effect) : Remove(effect);
   };
   return {.begin = begin, .span = Action::Span::kLasting, .cuts_links = true};
 }

@@ -2,13 +2,12 @@
 #include "hostif/vfio_user/server.h"
 
 #include <gtest/gtest.h>
-
-#include <nlohmann/json.hpp>
 #include <linux/pci_regs.h>
 #include <linux/vfio.h>
 #include <sys/eventfd.h>
 
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <random>
 
@@ -329,7 +328,8 @@ TEST_F(VfioUser, ClosingRemovesTheSocket) {
 }
 
 TEST(QemuArguments, APathStaysText) {
-  EXPECT_NE(QemuDeviceArguments(QemuDevice("/a\",b\\"))[1].find(R"("path":"/a\",b\\")"), std::string::npos);
+  EXPECT_NE(QemuDeviceArguments(QemuDevice("/a\",b\\"))[1].find(R"("path":"/a\",b\\")"),
+            std::string::npos);
 }
 
 }  // namespace

@@ -81,7 +81,8 @@ int Main(std::string_view option) try {
   if (const char* root = getenv("BUILD_WORKSPACE_DIRECTORY")) std::filesystem::current_path(root);
   bool fresh = Update("docs/reference/scenarios.md", ScenarioReference(), check_only);
   fresh &= Update("docs/reference/findings.md", FindingTable(), check_only);
-  fresh &= Update("docs/reference/reports.md", FieldTables(Schema("report", "Report").root(), {}), check_only);
+  fresh &= Update("docs/reference/reports.md", FieldTables(Schema("report", "Report").root(), {}),
+                  check_only);
   return fresh ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
@@ -91,6 +92,4 @@ int Main(std::string_view option) try {
 }  // namespace
 }  // namespace weft::manual
 
-int main(int count, char** words) {
-  return weft::manual::Main(count > 1 ? words[1] : "");
-}
+int main(int count, char** words) { return weft::manual::Main(count > 1 ? words[1] : ""); }
