@@ -3,7 +3,9 @@
 import os
 import pathlib
 import shlex
+import shutil
 import subprocess
+import tarfile
 import tempfile
 
 import pytest
@@ -104,3 +106,51 @@ def test_the_package_names_what_it_needs(place):
 def test_a_wrong_call_shows_the_usage(call):
     done = tool(*call)
     assert done.returncode == 2 and "usage:" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def archive():
+    with tempfile.TemporaryDirectory(prefix="archive-") as name:
+        done = tool("package", "--portable", name)
+        assert done.returncode == 0, done.stderr
+        yield pathlib.Path(done.stdout.strip())
+
+
+@pytest.mark.full
+def test_the_archive_has_one_folder_with_all_that_users_need(archive):
+    with tarfile.open(archive) as files:
+        tops, paths = zip(*(name.partition("/")[::2] for name in files.getnames()))
+    assert len(set(tops)) == 1
+    assert {"bin/weft", "share/man/man1/weft.1.gz", "share/bash-completion/completions/weft",
+            "include/weft/congestion.h", "lib/libweft.so", "share/doc/weft/notices/libc6",
+            "share/weft/scenario.schema.json", "share/weft/pytest/pytest_weft.py"} < set(paths)
+
+
+# Each line prints "ok".
+IN_A_BARE_ROOT = """
+    weft run --pair -- ibv_rc_pingpong -g 3 | grep -q '1000 iters' && echo ok
+    weft run incast | grep -q OK && echo ok
+    weft run --twice --pair -- ibv_rc_pingpong -g 3 -n 10 | grep -q '10 iters' && echo ok
+    weft run --sanitize -- weft-mistake buffer-reused 2>&1 | grep -q 'changed-in-flight' && echo ok
+    weft run -- weft-ssh b cat /etc/hostname | grep -qx b && echo ok
+    weft doctor | grep -q '^limited *guests *to fetch.* kmod' && echo ok
+"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("release", ["bullseye", "bookworm", "trixie"])
+def test_the_archive_runs_for_an_ordinary_user_in_a_bare_debian(archive, place, release):
+    root = place / "root"
+    subprocess.run(["mmdebstrap", "--quiet", "--variant=apt", "--skip=output/dev",
+                    "--include=ibverbs-utils,ibverbs-providers", release, root], check=True)
+    script = f"""mkdir -m 1777 /tmp/home; cd /tmp/home; tar -xzf /tmp/archive
+                 export PATH="$(echo "$PWD"/weft-*/bin):$PATH" {IN_A_BARE_ROOT}"""
+    shutil.copy(archive, root / "tmp/archive")
+    done = subprocess.run(
+        ["bwrap", "--bind", root, "/", "--dev", "/dev", "--proc", "/proc", "--ro-bind", "/sys",
+         "/sys", "--unshare-net", "--unshare-pid", "--cap-add", "ALL", "setpriv",
+         f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=-all",
+         "sh", "-c", script],
+        env={"PATH": "/usr/bin:/bin", "HOME": "/tmp/home"}, text=True, capture_output=True,
+        timeout=120)
+    assert done.stdout == "ok\n" * IN_A_BARE_ROOT.count("echo ok"), done.stdout + done.stderr
