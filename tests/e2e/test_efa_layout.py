@@ -59,7 +59,7 @@ FIELDS = {
         CqDepthOut max_cq_depth; SubCqsOut sub_cqs_per_cq; MinSendDepthOut min_sq_depth;
         SendSegmentsOut max_wr_send_sges; ReceiveSegmentsOut max_wr_recv_sges; RegionsOut max_mr;
         RegionPagesOut max_mr_pages; AhsOut max_ah; SendRingBytesOut max_llq_size;
-        RdmaSegmentsOut max_wr_rdma_sges""",
+        RdmaSegmentsOut max_wr_rdma_sges; SendBatchOut max_tx_batch""",
     ("NetworkFeature", FEATURE + "network_attr."): "MtuOut mtu",
     ("EventQueuesFeature", FEATURE + "event_queue_attr."): """EqsOut max_eq; DepthOut max_eq_depth;
         CompletionEventsOut event_bitmask EFA_ADMIN_CREATE_EQ_CMD_COMPLETION_EVENTS""",
@@ -77,7 +77,7 @@ FIELDS = {
         RequestId req_id; Operation ctrl1 OP_TYPE; Ah ah; Qkey qkey;
         HasImmediate ctrl1 HAS_IMM; Inline ctrl1 INLINE_MSG; IsMeta ctrl1 META_DESC; Length length;
         First ctrl2 FIRST; Last ctrl2 LAST; Signalled ctrl2 COMP_REQ; DestinationQp dest_qp_num;
-        Immediate immediate_data""",
+        Immediate immediate_data; Phase ctrl2 PHASE""",
     ("SendSegment",
      "io_tx_buf_desc "): """
         Length length; Lkey lkey LKEY; Address buf_addr_lo..buf_addr_hi""",
@@ -88,6 +88,7 @@ FIELDS = {
         Queue flags Q_TYPE; HasImmediate flags HAS_IMM; Operation flags OP_TYPE; Qp qp_num""",
     ("CompletionEntry", "io_rx_cdesc_ex "): """Length base.length; Ah base.ah; Immediate base.imm;
         SourceQp base.src_qp_num; LengthHigh u.rdma_write.length_hi""",
+    ("VersionRegister", "regs_version "): "Minor word MINOR_VERSION; Major word MAJOR_VERSION",
     ("CapsRegister", "regs_caps "): "ResetTimeout word RESET_TIMEOUT; DmaWidth word DMA_ADDR_WIDTH",
     ("QueueCapsRegister",
      "regs_acq_caps "): """
@@ -101,8 +102,8 @@ FIELDS = {
     ("EqDoorbell", "regs_eq_db "): "Eq word EQN; Arm word ARM",
     ("ReadRequest", "regs_mmio_reg_read "): "Id word REQ_ID; Offset word REG_OFF",
 }
-# Only libefa writes these.
-NOT_IN_THE_DRIVER = {"QueueDoorbell", "CqDoorbell"}
+# Only libefa writes the doorbells, and the rest came after Linux 6.12.
+NOT_IN_THE_DRIVER = {"QueueDoorbell", "CqDoorbell", "LongAdminEntry", "NewerFields"}
 
 PRELUDE = """
 #include <bit>

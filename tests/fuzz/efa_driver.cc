@@ -25,7 +25,9 @@ ByteSpan EfaDriver::SetUpQueue(uint32_t base_register, uint32_t caps_register) {
 }
 
 void EfaDriver::Submit(const Command& command) {
-  CopyBytes(command.bytes, commands_.subspan(submitted_++ % kDepth * sizeof(Entry)));
+  const ByteSpan entry = commands_.subspan(submitted_ % kDepth * sizeof(Entry), sizeof(Entry));
+  CopyBytes(command.bytes, entry);
+  Set(entry, AdminEntry::kPhase, submitted_++ / kDepth + (Slips(64) ? 0 : 1));
   bus_.Put(0, RegisterBar::kAqDoorbell, submitted_);
 }
 
@@ -88,7 +90,7 @@ void EfaDriver::Start() {
   }
 
   // These are only for Vary().
-  history_.emplace_back(AdminOpcode::kGetStats).With(efa::StatsEntry::kType, input_.Below(4));
+  history_.emplace_back(AdminOpcode::kGetStats).With(efa::StatsEntry::kType, input_.Below(5));
   history_.emplace_back(AdminOpcode::kGetFeature)
       .With(efa::FeatureEntry::kFeature, input_.Below(8))
       .With(efa::AsyncEventsFeature::kEnabled, input_.Below(32));
@@ -213,6 +215,7 @@ void EfaDriver::PostSend(Qp& qp, uint32_t to) {
   if (segments.empty()) request.inline_data = data_.bytes.first(input_.Below(33));
   if (operation != efa::Operation::kRead && input_.OneIn(2)) request.immediate = 1;
   driver::EfaSendEntry entry = driver::Encode(request);
+  Set(entry, efa::SendEntry::kPhase, qp.sends_posted / kDepth);
   if (Slips(4)) input_.Damage(entry);
   bus_.slot().Write(
       efa::SendRingBar::kNumber,
@@ -230,7 +233,8 @@ void EfaDriver::Ring(uint32_t doorbell, uint32_t value) {
 void EfaDriver::Meddle() {
   switch (input_.Below(8)) {
     case 0:
-      Ring(cq_doorbell_, input_.Below(32) | efa::CqDoorbell::kArm.With(input_.Below(2)));
+      Ring(cq_doorbell_, input_.Below(32) | efa::CqDoorbell::kSequence.With(input_.Below(4)) |
+                             efa::CqDoorbell::kArm.With(input_.Below(2)));
       return bus_.Put(0, RegisterBar::kEqDoorbell, eq_ | efa::EqDoorbell::kArm.With(1));
     case 1:
       return bus_.Scribble(input_, std::endian::little);

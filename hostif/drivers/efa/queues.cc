@@ -72,7 +72,10 @@ EfaCompletionQueue::EfaCompletionQueue(EfaContext& context, uint32_t depth)
       memory_(context.driver.memory().AllocateQueue(
           (uint64_t{efa::Capabilities::kSubCqs} * depth_ + 1) * kEntryBytes)) {}
 
-EfaCompletionQueue::~EfaCompletionQueue() { context_.driver.memory().Unwatch(Watched()); }
+EfaCompletionQueue::~EfaCompletionQueue() {
+  if (created_.doorbell) context_.driver.RouteCompletions(number(), {});
+  context_.driver.memory().Unwatch(Watched());
+}
 
 Buffer EfaCompletionQueue::Entries() const {
   return memory_.Slice(kEntryBytes, memory_.size - kEntryBytes);
@@ -96,7 +99,12 @@ EfaTask EfaCompletionQueue::Create(std::function<void()> on_event) {
                               .with_source_gid = true,
                               .eq = on_event ? std::optional(driver.eq()) : std::nullopt};
   created_ = co_await Try(driver.Submit(command));
-  driver.RouteCompletions(number(), std::move(on_event));
+  if (on_event) {
+    driver.RouteCompletions(number(), [this, on_event = std::move(on_event)] {
+      ++events_taken_;
+      on_event();
+    });
+  }
   co_return Done{};
 }
 
@@ -117,8 +125,10 @@ std::optional<EfaCompletion> EfaCompletionQueue::Poll() {
 void EfaCompletionQueue::RingDoorbell(bool arm) {
   if (!created_.doorbell) return;
   const auto taken = static_cast<uint32_t>(std::reduce(taken_.begin(), taken_.end()));
-  context_.driver.RingDoorbell(*created_.doorbell, efa::CqDoorbell::kConsumer.With(taken) |
-                                                       efa::CqDoorbell::kArm.With(arm ? 1 : 0));
+  context_.driver.RingDoorbell(*created_.doorbell,
+                               efa::CqDoorbell::kConsumer.With(taken) |
+                                   efa::CqDoorbell::kSequence.With(events_taken_) |
+                                   efa::CqDoorbell::kArm.With(arm ? 1 : 0));
 }
 
 EfaSendEntry Encode(const EfaRequest& request) {
@@ -157,7 +167,8 @@ EfaQueuePair::EfaQueuePair(EfaContext& context, efa::QpType type, uint32_t send_
                            uint32_t receive_depth)
     : context_(context),
       type_(type),
-      send_depth_(RingSize(send_depth)),
+      send_depth_(
+          send_depth == 0 ? 0 : RingSize(std::max(send_depth, efa::Capabilities::kMinSendDepth))),
       receives_(context.driver.memory().AllocateQueue(uint64_t{RingSize(receive_depth)} *
                                                       ReceiveEntry::kBytes)) {}
 
@@ -178,7 +189,8 @@ EfaTask EfaQueuePair::Create(const EfaCompletionQueue& cq, uint32_t qkey, uint8_
   co_return Done{};
 }
 
-void EfaQueuePair::Post(const EfaSendEntry& entry) {
+void EfaQueuePair::Post(EfaSendEntry entry) {
+  Set(entry, SendEntry::kPhase, sends_posted_ / send_depth_ % 2);
   context_.driver.WriteSendRing(
       created_.send_ring + sends_posted_++ % send_depth_ * SendEntry::kBytes, entry);
   context_.driver.RingDoorbell(created_.send_doorbell, sends_posted_);

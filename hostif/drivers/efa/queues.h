@@ -46,6 +46,7 @@ class EfaCompletionQueue {
   void OnEntry(std::function<void()> handler);
 
   efa::CqNumber number() const { return created_.cq; }
+  std::optional<uint32_t> doorbell() const { return created_.doorbell; }
 
  private:
   Buffer Entries() const;
@@ -58,6 +59,7 @@ class EfaCompletionQueue {
   efa::CreateCq::Reply created_;
   std::array<uint64_t, efa::Capabilities::kSubCqs> taken_{};
   size_t next_sub_cq_ = 0;
+  uint32_t events_taken_ = 0;
 };
 
 struct EfaRequest {
@@ -88,7 +90,7 @@ class EfaQueuePair {
   EfaTask Create(const EfaCompletionQueue& cq, uint32_t qkey, uint8_t rnr_retry);
 
   // These ring the doorbell.
-  void Post(const EfaSendEntry& entry);
+  void Post(EfaSendEntry entry);
   void PostReceive(std::span<const Segment> segments, uint16_t id = 0);
 
   efa::QpNumber number() const { return created_.qp; }

@@ -40,6 +40,7 @@ inline constexpr Cause kBadArgument = OfCommand(nic::kBadCommand, Status::kIlleg
 inline constexpr Cause kUnknownObject = OfCommand(nic::kBadCommand, Status::kIllegalParameter);
 inline constexpr Cause kObjectInUse = OfCommand(nic::kBadCommand, Status::kBusy);
 inline constexpr Cause kBadPageList = OfCommand(nic::kBadCommand, Status::kMalformed);
+inline constexpr Cause kBadHeader = OfCommand(nic::kBadCommand, Status::kMalformed);
 inline constexpr Cause kUnknownCommand = OfCommand(nic::kUnsupported, Status::kBadOpcode);
 inline constexpr Cause kUnsupportedArgument = OfCommand(nic::kUnsupported, Status::kUnsupported);
 inline constexpr Cause kNoSuchPeer = OfCommand(nic::kUnknownGid, Status::kIllegalParameter);

@@ -15,6 +15,8 @@ namespace weft::efa {
 struct Capabilities {
   static constexpr uint32_t kMinSendDepth = 16;
   static constexpr uint32_t kSendDepth = 1024;
+  // Send entries that may be written between two doorbells.
+  static constexpr uint32_t kSendBatch = 16;
   static constexpr uint32_t kReceiveDepth = 32768;
   static constexpr uint32_t kCqDepth = 32768;
   // libfabric reads CQs itself on every device but efa0, and takes each for a single ring.

@@ -10,7 +10,7 @@
 namespace weft::efa {
 
 enum class Counter : uint8_t {
-  // In sysfs under hw_counters, and in this order in the answers to GET_STATS.
+  // In sysfs under hw_counters, in Linux 6.12.
   kTxBytes,
   kTxPkts,
   kRxBytes,
@@ -28,7 +28,7 @@ enum class Counter : uint8_t {
   kRdmaWriteBytes,
   kRdmaWriteWrErr,
   kRdmaWriteRecvBytes,
-  // Only in Weft's reports.
+  // In Weft's reports. Later drivers ask for some of them.
   kRetransPkts,
   kRetransBytes,
   kUnresponsiveRemoteEvents,
@@ -39,6 +39,8 @@ enum class Counter : uint8_t {
   kRxOutOfOrder,
   kOutOfOrderCompletions,
   kSecurityGroupDrops,
+  kImpairedRemoteConnEvents,
+  kQkeyViol,
 };
 
 inline constexpr size_t kSysfsCounters = static_cast<size_t>(Counter::kRetransPkts);
@@ -71,6 +73,8 @@ inline constexpr auto kCounterNames = std::to_array<std::string_view>({
     "rx_out_of_order",
     "out_of_order_completions",
     "security_group_drops",
+    "impaired_remote_conn_events",
+    "qkey_viol",
 });
 
 using NicCounters = Counters<Counter, kCounterNames>;

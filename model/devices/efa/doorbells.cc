@@ -12,7 +12,8 @@ bool Deliver(const QpTable& qps, const CqTable& cqs, uint64_t offset, uint32_t v
   if (within >= DoorbellBar::kFirstCq) {
     CompletionQueue* cq = cqs.Find(CqNumber{pair});
     if (cq == nullptr || cq->doorbell() != offset) return false;
-    cq->OnDoorbell(CqDoorbell::kConsumer.Of(value), CqDoorbell::kArm.Of(value) != 0);
+    cq->OnDoorbell(CqDoorbell::kConsumer.Of(value), CqDoorbell::kArm.Of(value) != 0,
+                   CqDoorbell::kSequence.Of(value));
     return true;
   }
   QueuePair* qp = qps.Find(QpNumber{pair});

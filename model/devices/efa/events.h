@@ -21,6 +21,14 @@ inline constexpr Event<uint64_t, uint64_t> kNoMoreUars{
     "CQ with a completion channel mapped."};
 inline constexpr Event<uint64_t, uint64_t> kAdminQueueOverrun{
     cause::kQueueOverrun, "ignored a doorbell for {} more commands: its admin queue holds {}."};
+inline constexpr Event<std::string_view, uint32_t> kWrongCommandPhase{
+    cause::kBadHeader,
+    "refused {}: its phase bit is not {}. The bit is one on the first lap of the admin queue, and "
+    "flips on each. Write the entry before the doorbell."};
+inline constexpr Event<std::string_view, uint32_t, uint32_t> kWrongChecksum{
+    cause::kBadHeader, "refused {}: its checksum is {:#x}, and its 128 bytes give {:#x}."};
+inline constexpr Event<std::string_view, uint32_t> kUnknownPayloadVersion{
+    cause::kUnsupportedArgument, "refused {}: it does not know payload_ver {}."};
 inline constexpr Event<> kNoAdminCq{cause::kStrayDoorbell,
                                     "cannot answer a command: it has no admin completion queue."};
 inline constexpr Event<EqNumber> kNoSuchEq{cause::kStrayDoorbell,
@@ -35,6 +43,19 @@ inline constexpr Event<uint64_t, uint64_t, uint64_t> kStrayDoorbell{
 inline constexpr Event<uint64_t, uint64_t> kSendQueueOverrun{
     cause::kQueueOverrun,
     "has failed: its doorbell announces {} sends, and its queue has room for {}."};
+inline constexpr Event<uint64_t> kWholeSendQueue{
+    cause::kQueueOverrun,
+    "has failed: one doorbell announces all {} entries of its send queue. It can announce one "
+    "fewer."};
+inline constexpr Event<uint64_t, uint64_t> kBatchTooLarge{
+    cause::kQueueOverrun,
+    "has failed: {} bytes were written to its send queue between two doorbells. max_tx_batch "
+    "allows {} entries of 64 bytes."};
+inline constexpr Event<uint64_t, uint32_t> kWrongSendPhase{
+    cause::kMalformedRequest,
+    "has failed: its doorbell announces send entry {}, whose phase bit is not {}. The bit is zero "
+    "on the first lap of the queue, and flips on each. Write and flush the entry before the "
+    "doorbell."};
 inline constexpr Event<uint64_t, uint64_t> kReceiveQueueOverrun{
     cause::kQueueOverrun,
     "has failed: its doorbell announces {} receive entries, and its queue holds {}."};

@@ -82,8 +82,9 @@ std::string DescribeDoorbell(uint64_t offset, ByteView bytes) {
   const uint64_t within = offset % DoorbellBar::kBytesPerUar;
   const uint64_t number = within % DoorbellBar::kFirstCq / DoorbellBar::kPairBytes;
   if (within >= DoorbellBar::kFirstCq) {
-    return fmt::format("UAR {} doorbell cq={:#x} consumer={} arm={}", uar, number,
-                       Get(bytes, CqDoorbell::kConsumer), Get(bytes, CqDoorbell::kArm));
+    return fmt::format("UAR {} doorbell cq={:#x} consumer={} arm={} cmd_sn={}", uar, number,
+                       Get(bytes, CqDoorbell::kConsumer), Get(bytes, CqDoorbell::kArm),
+                       Get(bytes, CqDoorbell::kSequence));
   }
   return fmt::format("UAR {} {} doorbell qp={:#x} producer={}", uar,
                      within % DoorbellBar::kPairBytes == 0 ? "send" : "receive", number,

@@ -19,7 +19,7 @@ const auto& Registers::File() {
   // clang-format off
   static constexpr pci::RegisterFile<Registers, 21> kFile{std::endian::little, {{
       {"VERSION",            Bar::kVersion,           &R::Version},
-      {"CONTROLLER_VERSION", Bar::kControllerVersion, &R::Version},
+      {"CONTROLLER_VERSION", Bar::kControllerVersion, &R::ControllerVersion},
       {"CAPS",               Bar::kCaps,              &R::Caps},
       {"AQ_BASE_LO",         Bar::kAqBaseLow,         nullptr, &R::Store<&State::aq, &Queue::base_low>},
       {"AQ_BASE_HI",         Bar::kAqBaseHigh,        nullptr, &R::Store<&State::aq, &Queue::base_high>},
@@ -56,6 +56,11 @@ void Registers::Write(uint64_t offset, ByteView bytes) {
 
 std::string Registers::Describe(uint64_t offset, ByteView bytes) {
   return File().Describe(offset, bytes);
+}
+
+// Version 0.2 added checksums to the admin queue's answers, and 0.3 its long entries.
+uint32_t Registers::Version() const {
+  return VersionRegister::kMajor.With(0) | VersionRegister::kMinor.With(3);
 }
 
 uint32_t Registers::Caps() const {

@@ -50,7 +50,8 @@ class Registers {
 
   static const auto& File();
 
-  uint32_t Version() const { return 1; }  // The lowest version that the driver accepts.
+  uint32_t Version() const;
+  uint32_t ControllerVersion() const { return 1; }  // The lowest version that the driver accepts.
   uint32_t Caps() const;
   uint32_t DeviceStatus() const;
   template <QueueRegisters State::* kQueue, uint32_t QueueRegisters::* kRegister>

@@ -6,18 +6,27 @@
 namespace weft::efa {
 namespace {
 
+std::string_view WhyNoEvent(const CompletionQueue& cq) {
+  if (cq.ignored_arming()) {
+    return "It was last armed with the cmd_sn of its last event, which does nothing: call "
+           "ibv_req_notify_cq after ibv_get_cq_event, and not before. A driver adds one to cmd_sn "
+           "for each event.";
+  }
+  if (cq.has_raised_event()) {
+    return "It has not been armed since its last event: call ibv_req_notify_cq after each, and "
+           "then poll until it is empty.";
+  }
+  return "It was never armed, so no event will come: poll it, or call ibv_req_notify_cq before "
+         "ibv_get_cq_event.";
+}
+
 // An armed CQ raises its event as soon as it holds a completion.
 nic::Wait WaitOf(const CompletionQueue& cq) {
-  return {.kind = &nic::kCqNotPolled,
-          .text = fmt::format(
-              "CQ {} holds {} unpolled completion{}. {}", cq.number(), cq.known_unpolled(),
-              cq.known_unpolled() == 1 ? "" : "s",
-              cq.has_raised_event()
-                  ? "It has not been armed since its last event: call ibv_req_notify_cq after "
-                    "each, and then poll until it is empty."
-                  : "It was never armed, so no event will come: poll it, or call "
-                    "ibv_req_notify_cq before ibv_get_cq_event."),
-          .subject = {.cq = format_as(cq.number())}};
+  return {
+      .kind = &nic::kCqNotPolled,
+      .text = fmt::format("CQ {} holds {} unpolled completion{}. {}", cq.number(),
+                          cq.known_unpolled(), cq.known_unpolled() == 1 ? "" : "s", WhyNoEvent(cq)),
+      .subject = {.cq = format_as(cq.number())}};
 }
 
 }  // namespace

@@ -183,20 +183,25 @@ bool Qp::PollSends() {
   const std::optional<uint32_t> word = send_doorbell_.Take();
   if (!word) return false;
   const auto producer = static_cast<uint16_t>(*word);
+  uint32_t left = static_cast<uint16_t>(producer - sends_passed_on_);
   // The device refuses a doorbell for more than the ring holds.
-  uint32_t left =
-      std::min<uint32_t>(static_cast<uint16_t>(producer - sends_passed_on_), rings_.send_depth);
+  if (left == 0 || left > rings_.send_depth) {
+    send_doorbell_.Ring(*word);
+    return true;
+  }
+  // The word holds only the last of the program's doorbells, so the others are made again.
+  const uint32_t batch = std::min(Capabilities::kSendBatch, rings_.send_depth - 1);
   while (left != 0) {
     const uint32_t first = sends_passed_on_ % rings_.send_depth;
-    const uint32_t count = std::min(left, rings_.send_depth - first);
+    const uint32_t count = std::min({left, batch, rings_.send_depth - first});
     const uint32_t offset = first * SendEntry::kBytes;
     provider_.device().driver().WriteSendRing(
         created_.send_ring + offset,
         rings_.sends->bytes().subspan(offset, size_t{count} * SendEntry::kBytes));
     sends_passed_on_ += count;
     left -= count;
+    send_doorbell_.Ring(sends_passed_on_);
   }
-  send_doorbell_.Ring(*word);
   return true;
 }
 

@@ -3,15 +3,27 @@
 #include "model/devices/efa/commands/table.h"
 #include "model/devices/efa/events.h"
 #include "model/devices/efa/layout/bars.h"
+#include "model/devices/efa/layout/checksum.h"
 #include "model/devices/efa/objects/ring.h"
 
 namespace weft::efa {
 namespace {
 
-// Zero unless the queue has been set up, with entries of the one size that there is.
-uint32_t DepthOf(const QueueRegisters& queue) {
-  const bool usable = QueueCapsRegister::kEntryBytes.Of(queue.caps) == AdminEntry::kBytes;
+// Zero unless the queue has been set up, with entries of this size.
+uint32_t DepthOf(const QueueRegisters& queue, uint32_t entry_bytes = AdminEntry::kBytes) {
+  const bool usable = QueueCapsRegister::kEntryBytes.Of(queue.caps) == entry_bytes;
   return usable ? QueueCapsRegister::kDepth.Of(queue.caps) : 0;
+}
+
+// The same command in the layout of a short entry.
+std::array<uint8_t, AdminEntry::kBytes> Shortened(ByteView entry) {
+  std::array<uint8_t, AdminEntry::kBytes> command{};
+  CopyBytes(entry, command);
+  if (entry.size() == LongAdminEntry::kBytes) {
+    CopyBytes(entry.subspan(LongAdminEntry::kPayload),
+              ByteSpan(command).subspan(LongAdminEntry::kCommonBytes));
+  }
+  return command;
 }
 
 constexpr uint32_t BitOf(AsyncGroup group) { return 1U << static_cast<uint32_t>(group); }
@@ -26,23 +38,44 @@ void AdminQueue::Reset() {
 
 void AdminQueue::OnDoorbell(uint16_t producer) {
   const QueueRegisters& queue = registers_.aq();
-  const uint32_t depth = DepthOf(queue);
+  const bool is_long = DepthOf(queue, LongAdminEntry::kBytes) != 0;
+  const uint32_t entry_bytes = is_long ? LongAdminEntry::kBytes : AdminEntry::kBytes;
+  const uint32_t depth = DepthOf(queue, entry_bytes);
   const uint16_t count = producer - static_cast<uint16_t>(state_.fetched);
   if (state_.fetched - state_.answered + count > depth) {
     card_.Report(event::kAdminQueueOverrun(count, depth));
     return;
   }
   for (uint32_t i = 0; i < count; ++i) {
-    Entry command{};
-    if (!card_.dma().Read(queue.base() + state_.fetched % depth * command.size(), command)) return;
-    ++state_.fetched;
+    std::array<uint8_t, LongAdminEntry::kBytes> room{};
+    const ByteSpan entry = ByteSpan(room).first(entry_bytes);
+    if (!card_.dma().Read(queue.base() + state_.fetched % depth * entry_bytes, entry)) return;
+    const Cause* flaw = CheckHeader(entry, Ring::PhaseAt(state_.fetched++, depth));
+    const Entry command = Shortened(entry);
     card_.function.Log(Topic::kCommand, "{} with id {}: opcode={}", CommandName(command, "UNKNOWN"),
                        Get(command, AdminEntry::kId), Get(command, AdminEntry::kOpcode));
-
+    if (flaw != nullptr) {
+      Answer(command, flaw->status);
+      continue;
+    }
     dispatcher_.Submit(CommandName(command, ""), [this, command, resets = resets_](Status status) {
       if (resets == resets_) Answer(command, status);
     });
   }
+}
+
+const Cause* AdminQueue::CheckHeader(ByteView entry, uint32_t phase) const {
+  const std::string_view name = CommandName(entry, "a command");
+  if (Get(entry, AdminEntry::kPhase) != phase) {
+    return card_.Report(event::kWrongCommandPhase(name, phase));
+  }
+  if (entry.size() != LongAdminEntry::kBytes) return nullptr;
+  const uint32_t given = Get(entry, LongAdminEntry::kChecksum);
+  if (const uint32_t right = ChecksumOf(entry, LongAdminEntry::kChecksum); given != right) {
+    return card_.Report(event::kWrongChecksum(name, given, right));
+  }
+  const uint32_t version = Get(entry, LongAdminEntry::kPayloadVersion);
+  return version != 0 ? card_.Report(event::kUnknownPayloadVersion(name, version)) : nullptr;
 }
 
 void AdminQueue::Answer(const Entry& command, Status status) {
@@ -54,6 +87,10 @@ void AdminQueue::Answer(const Entry& command, Status status) {
   Set(answer, AdminEntry::kId, Get(command, AdminEntry::kId));
   Set(answer, AdminEntry::kStatusOut, status);
   Set(answer, AdminEntry::kConsumerOut, state_.fetched);
+  if (const uint32_t depth = DepthOf(registers_.acq()); depth != 0) {
+    Set(answer, AdminEntry::kPhase, Ring::PhaseAt(state_.answered, depth));
+    Set(answer, NewerFields::kChecksumOut, ChecksumOf(answer, NewerFields::kChecksumOut));
+  }
   Post(registers_.acq(), state_.answered, answer, AdminEntry::kPhase);
 }
 

@@ -49,6 +49,8 @@ class AdminQueue {
     uint16_t events_taken = 0;
   };
 
+  // Null if the command may run.
+  const Cause* CheckHeader(ByteView entry, uint32_t phase) const;
   void Answer(const Entry& command, Status status);
   void KeepAlive();
   void Post(const QueueRegisters& queue, uint64_t& produced, ByteSpan entry, Bits phase);

@@ -1,6 +1,7 @@
 // What the device tells its driver about itself: features and statistics.
 #include <algorithm>
-#include <array>
+#include <cmath>
+#include <vector>
 
 #include "model/devices/efa/card.h"
 #include "model/devices/efa/layout/bars.h"
@@ -8,7 +9,7 @@
 namespace weft::efa {
 namespace {
 
-void DescribeDevice(const NicConfig& config, ByteSpan out) {
+void DescribeDevice(const NicConfig& config, Rate rate, ByteSpan out) {
   using Out = DeviceFeature;
   constexpr uint64_t kAllFeatures = (2U << static_cast<int>(Feature::kEventQueues)) - 2;
   Set(out, Out::kFeaturesOut, kAllFeatures);
@@ -22,6 +23,7 @@ void DescribeDevice(const NicConfig& config, ByteSpan out) {
   Set(out, Out::kRdmaWriteOut, true);
   Set(out, Out::kMaxRdmaBytesOut, Capabilities::kRdmaBytes);
   weft::Set(out, Field{Out::kGuidOut * 8, 64}, config.mac.eui64());
+  Set(out, NewerFields::kDeviceGbpsOut, std::min(std::ceil(rate.gbps()), double{UINT16_MAX}));
 }
 
 void DescribeQueues(const Limits& limits, ByteSpan out) {
@@ -42,6 +44,27 @@ void DescribeQueues(const Limits& limits, ByteSpan out) {
   Set(out, Out::kAhsOut, limits.ahs);
   Set(out, Out::kSendRingBytesOut, SendRingBar::kBytesPerQp);
   Set(out, Out::kRdmaSegmentsOut, Capabilities::kRdmaSegments);
+  Set(out, Out::kSendBatchOut, Capabilities::kSendBatch);
+}
+
+// In the order of the answer. Empty for an unknown type.
+std::vector<Counter> CountersOf(StatsType type) {
+  using enum Counter;
+  switch (type) {
+    case StatsType::kBasic:
+      return {kTxBytes, kTxPkts, kRxBytes, kRxPkts, kRxDrops, kQkeyViol};
+    case StatsType::kMessages:
+      return {kSendBytes, kSendWrs, kRecvBytes, kRecvWrs};
+    case StatsType::kRdmaRead:
+      return {kRdmaReadWrs, kRdmaReadBytes, kRdmaReadWrErr, kRdmaReadRespBytes};
+    case StatsType::kRdmaWrite:
+      return {kRdmaWriteWrs, kRdmaWriteBytes, kRdmaWriteWrErr, kRdmaWriteRecvBytes};
+    case StatsType::kNetwork:
+      // The driver's retrans_timeout_events are the timeouts that change a path.
+      return {kRetransBytes, kRetransPkts, kPathChanges, kUnresponsiveRemoteEvents,
+              kImpairedRemoteConnEvents};
+  }
+  return {};
 }
 
 }  // namespace
@@ -53,7 +76,7 @@ Status GetFeature(const Call& call) {
   const ByteSpan out = call.out;
   switch (Get<Feature>(call.in, FeatureEntry::kFeature)) {
     case Feature::kDevice:
-      DescribeDevice(config, out);
+      DescribeDevice(config, call.card.port.rate(), out);
       break;
     case Feature::kQueues:
       DescribeQueues(config.limits, out);
@@ -94,17 +117,14 @@ Status SetFeature(const Call& call) {
 }
 
 Status GetStats(const Call& call) {
-  // Each type has the counters from its own first to that of the next.
-  constexpr std::array kFirstCounters{Counter::kTxBytes, Counter::kSendBytes, Counter::kRdmaReadWrs,
-                                      Counter::kRdmaWriteWrs, Counter{kSysfsCounters}};
-  const uint32_t type = Get(call.in, StatsEntry::kType);
-  if (type + 1 >= kFirstCounters.size() || Get(call.in, StatsEntry::kScope) != 0) {
+  const std::vector<Counter> counters = CountersOf(Get<StatsType>(call.in, StatsEntry::kType));
+  if (counters.empty() || Get(call.in, StatsEntry::kScope) != 0) {
     return RefuseUnsupported(call, "statistics of that type, or of one queue");
   }
   uint8_t at = StatsEntry::kCountersOut;
-  for (auto id = static_cast<uint8_t>(kFirstCounters[type]); Counter{id} < kFirstCounters[type + 1];
-       ++id, at += sizeof(uint64_t)) {
-    Set(call.out, U64(at), call.card.counters[Counter{id}]);
+  for (const Counter counter : counters) {
+    Set(call.out, U64(at), call.card.counters[counter]);
+    at += sizeof(uint64_t);
   }
   return Status::kOk;
 }

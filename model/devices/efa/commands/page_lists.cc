@@ -56,7 +56,8 @@ Status RegisterMemory(const Call& call) {
   using Entry = RegMrEntry;
   const uint32_t log_page_size = Get(call.in, Entry::kLogPageSize);
   const uint64_t page_size = uint64_t{1} << log_page_size;
-  if (Get<bool>(call.in, Entry::kPhysical) || (page_size & Capabilities::kPageSizes) == 0) {
+  if (Get<bool>(call.in, Entry::kPhysical) || Get<bool>(call.in, NewerFields::kMrLogPageSizeTop) ||
+      (page_size & Capabilities::kPageSizes) == 0) {
     return RefuseUnsupported(call,
                              "physical regions, or pages of other sizes than 4 KiB and 2 MiB");
   }

@@ -39,7 +39,11 @@ std::optional<T> GetIf(ByteView in, Bits present, Bits field) {
 Status RunCreateQp(const Call& call) {
   using Entry = CreateQpEntry;
   if (Get(call.in, Entry::kFlags) != 0) {
-    return RefuseUnsupported(call, "rings at virtual addresses, or writes that take no receive");
+    return RefuseUnsupported(
+        call, "rings at virtual addresses, writes that take no receive, or 64-bit request ids");
+  }
+  if (Get(call.in, NewerFields::kQpServiceLevel) != 0) {
+    return RefuseUnsupported(call, "service levels");
   }
   const auto reply =
       call.Run(CreateQp{.type = Get<QpType>(call.in, Entry::kType),
@@ -92,6 +96,9 @@ Status RunCreateCq(const Call& call) {
   if (Get<bool>(call.in, Entry::kVirtual) ||
       Get(call.in, Entry::kSubCqs) != Capabilities::kSubCqs) {
     return RefuseUnsupported(call, "rings at virtual addresses, or another number of sub-CQs");
+  }
+  if (Get<bool>(call.in, NewerFields::kCqLongRequestIds)) {
+    return RefuseUnsupported(call, "64-bit request ids");
   }
   const CreateCq command{.uar = Get<UarNumber>(call.in, Entry::kUar),
                          .ring = Get<DmaAddress>(call.in, Entry::kRing),

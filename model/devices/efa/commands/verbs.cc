@@ -33,8 +33,9 @@ bool IsRing(uint32_t entries, uint32_t most) {
   return std::has_single_bit(entries) && entries <= most;
 }
 
-bool IsWorkQueue(uint32_t bytes, uint32_t entry_bytes, uint32_t most) {
-  return bytes == 0 || (bytes % entry_bytes == 0 && IsRing(bytes / entry_bytes, most));
+bool IsWorkQueue(uint32_t bytes, uint32_t entry_bytes, uint32_t least, uint32_t most) {
+  const uint32_t entries = bytes / entry_bytes;
+  return bytes == 0 || (bytes % entry_bytes == 0 && entries >= least && IsRing(entries, most));
 }
 
 // Each open context has one UAR. A UAR without a CQ is idle, or has been leaked.
@@ -204,14 +205,16 @@ Result<CreateQp::Reply> Execute(Card& card, const CreateQp& command) {
       Lacks(card, kName, objects.cqs, command.receive_cq)) {
     return kLacking;
   }
-  if (!IsWorkQueue(command.send_ring_bytes, SendEntry::kBytes, Capabilities::kSendDepth) ||
-      !IsWorkQueue(command.receive_ring_bytes, ReceiveEntry::kBytes, Capabilities::kReceiveDepth)) {
+  if (!IsWorkQueue(command.send_ring_bytes, SendEntry::kBytes, Capabilities::kMinSendDepth,
+                   Capabilities::kSendDepth) ||
+      !IsWorkQueue(command.receive_ring_bytes, ReceiveEntry::kBytes, 1,
+                   Capabilities::kReceiveDepth)) {
     return card.Refuse(
         cause::kBadArgument,
         "refused CREATE_QP with rings of {} and {} bytes: it takes powers of two, of "
-        "up to {} sends and {} receive segments.",
-        command.send_ring_bytes, command.receive_ring_bytes, Capabilities::kSendDepth,
-        Capabilities::kReceiveDepth);
+        "{} to {} sends and up to {} receive segments.",
+        command.send_ring_bytes, command.receive_ring_bytes, Capabilities::kMinSendDepth,
+        Capabilities::kSendDepth, Capabilities::kReceiveDepth);
   }
   if (objects.qps.full()) return RefuseFull(card, kName, objects.qps, cause::kNoMoreQps);
   const QpNumber qp = objects.qps.Emplace(

@@ -45,6 +45,25 @@ struct AdminEntry {
   static constexpr Bits kNumberOut = U16(8);
 };
 
+// From version 0.3 of the interface, a driver may give the admin queue entries of this size. They
+// start as an AdminEntry does, and the rest of the command follows their longer header.
+struct LongAdminEntry {
+  static constexpr uint32_t kBytes = 128;
+  static constexpr uint32_t kCommonBytes = 4;
+  static constexpr Bits kChecksum = U16(4);
+  static constexpr Bits kPayloadVersion = U8(6);
+  static constexpr uint32_t kPayload = 12;
+};
+
+// Fields of the entries below that came after Linux 6.12.
+struct NewerFields {
+  static constexpr Bits kChecksumOut = U16(4);
+  static constexpr Bits kQpServiceLevel = U8(58);
+  static constexpr Bits kCqLongRequestIds = Flag(5, 6);
+  static constexpr Bits kMrLogPageSizeTop = Flag(48, 5);
+  static constexpr Bits kDeviceGbpsOut = U16(56);
+};
+
 // Points to more of a command.
 struct ControlBuffer {
   static constexpr uint32_t kBytes = 12;
@@ -141,6 +160,8 @@ struct CreateEqEntry {
   static constexpr Bits kRing = U64(8);
 };
 
+enum class StatsType : uint8_t { kBasic, kMessages, kRdmaRead, kRdmaWrite, kNetwork };
+
 struct StatsEntry {
   static constexpr Bits kType = U8(16);
   static constexpr Bits kScope = U8(17);
@@ -192,6 +213,7 @@ struct QueuesFeature {
   static constexpr Bits kAhsOut = U32(52);
   static constexpr Bits kSendRingBytesOut = U32(56);
   static constexpr Bits kRdmaSegmentsOut = U16(60);
+  static constexpr Bits kSendBatchOut = U16(62);
 };
 
 struct NetworkFeature {

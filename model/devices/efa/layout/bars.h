@@ -36,6 +36,11 @@ struct RegisterBar {
   static constexpr uint32_t kMsixPending = 0x3000;
 };
 
+struct VersionRegister {
+  static constexpr Bits kMinor{0, 0, 8};
+  static constexpr Bits kMajor{0, 8, 8};
+};
+
 struct CapsRegister {
   static constexpr Bits kResetTimeout{0, 1, 5};  // In tenths of a second.
   static constexpr Bits kDmaWidth{0, 8, 8};
@@ -99,6 +104,8 @@ struct QueueDoorbell {
 
 struct CqDoorbell {
   static constexpr Bits kConsumer{0, 0, 16};
+  // cmd_sn: how many of the CQ's events the driver has taken.
+  static constexpr Bits kSequence{0, 29, 2};
   static constexpr Bits kArm = Flag(0, 31);
 };
 

@@ -36,6 +36,7 @@ struct SendEntry {
   static constexpr Bits kHasImmediate = Flag(2, 4);
   static constexpr Bits kInline = Flag(2, 5);
   static constexpr Bits kIsMeta = Flag(2, 7);
+  static constexpr Bits kPhase = Flag(3, 0);  // Zero on the first lap.
   static constexpr Bits kFirst = Flag(3, 2);
   static constexpr Bits kLast = Flag(3, 3);
   static constexpr Bits kSignalled = Flag(3, 4);

@@ -1,5 +1,7 @@
 #include "model/devices/efa/objects/completion_queue.h"
 
+#include <utility>
+
 #include "model/devices/efa/doorbells.h"
 #include "model/devices/efa/events.h"
 #include "model/devices/efa/log.h"
@@ -47,16 +49,18 @@ bool CompletionQueue::Post(Completion& completion, pci::WriterId writer) {
   return written;
 }
 
-void CompletionQueue::OnDoorbell(uint32_t consumer, bool arm) {
+void CompletionQueue::OnDoorbell(uint32_t consumer, bool arm, uint32_t sequence) {
   consumed_ = static_cast<uint16_t>(consumer);
-  armed_ = armed_ || arm;
+  if (arm) {
+    ignored_arming_ = sequence == answered_sequence_;
+    if (!ignored_arming_) armed_sequence_ = sequence;
+  }
   NotifyIfDue();
 }
 
 void CompletionQueue::NotifyIfDue() {
-  if (!armed_ || unpolled() == 0 || !config_.eq) return;
-  armed_ = false;
-  has_raised_event_ = true;
+  if (!armed_sequence_ || unpolled() == 0 || !config_.eq) return;
+  answered_sequence_ = std::exchange(armed_sequence_, std::nullopt);
   if (EventQueue* eq = eqs_.Find(*config_.eq)) eq->Post(number_);
 }
 

@@ -45,8 +45,9 @@ class CompletionQueue {
 
   // False if the ring cannot be reached.
   bool Post(Completion& completion, pci::WriterId writer);
-  // `consumer` counts the entries that the program has polled.
-  void OnDoorbell(uint32_t consumer, bool arm);
+  // `consumer` counts the entries that the program has polled. A request to arm with the `sequence`
+  // of the last event was made before the driver took that event, which answers it too.
+  void OnDoorbell(uint32_t consumer, bool arm, uint32_t sequence);
 
   std::optional<uint32_t> doorbell() const;
   bool with_source_gid() const { return config_.with_source_gid; }
@@ -54,7 +55,9 @@ class CompletionQueue {
   CqNumber number() const { return number_; }
   // Zero if it cannot know.
   uint16_t known_unpolled() const { return config_.eq ? unpolled() : 0; }
-  bool has_raised_event() const { return has_raised_event_; }
+  bool has_raised_event() const { return answered_sequence_.has_value(); }
+  // The latest request to arm it had the sequence of the last event.
+  bool ignored_arming() const { return ignored_arming_; }
 
   uint32_t users = 0;  // Work queues
 
@@ -70,8 +73,9 @@ class CompletionQueue {
   Ring ring_{config_.ring, config_.depth};
   uint16_t produced_ = 0;
   uint16_t consumed_ = 0;
-  bool armed_ = false;
-  bool has_raised_event_ = false;
+  std::optional<uint32_t> armed_sequence_;
+  std::optional<uint32_t> answered_sequence_;
+  bool ignored_arming_ = false;
 };
 
 using CqTable = nic::Table<CqNumber, CompletionQueue>;

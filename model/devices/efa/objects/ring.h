@@ -10,9 +10,13 @@
 namespace weft::efa {
 
 struct Ring {
+  static constexpr uint32_t PhaseAt(uint64_t index, uint32_t depth) {
+    return (index / depth + 1) % 2;
+  }
+
   // The depth must not be zero. False if the write is refused.
   bool Post(pci::Dma& dma, ByteSpan entry, Bits phase, pci::WriterId writer = {}) {
-    Set(entry, phase, produced / depth + 1);
+    Set(entry, phase, PhaseAt(produced, depth));
     return dma.WriteEntry(base + (produced++ % depth) * entry.size(), entry, writer, phase.byte);
   }
 

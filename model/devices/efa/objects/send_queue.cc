@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "model/devices/efa/events.h"
 #include "model/devices/efa/log.h"
@@ -37,6 +38,7 @@ SendQueue::SendQueue(QueuePair& qp, RequestEngine& engine, uint32_t ring_bytes)
 bool SendQueue::WriteRing(uint32_t offset, ByteView bytes) {
   const ByteSpan place = Clip(ByteSpan(ring_), offset, bytes.size());
   CopyBytes(bytes, place);
+  unannounced_bytes_ += place.size();
   return place.size() == bytes.size();
 }
 
@@ -44,15 +46,32 @@ void SendQueue::OnDoorbell(uint16_t producer) {
   if (qp_.abandoned()) return;
   const size_t depth = ring_.size() / SendEntry::kBytes;
   const uint16_t count = producer - consumer_;
-  if (count > depth - outstanding()) {
-    qp_.Report(event::kSendQueueOverrun(count, depth - outstanding()));
-    qp_.FailSoon();
-    return;
+  const Cause* failure = CheckBatch(count, depth);
+  for (; failure == nullptr && consumer_ != producer; ++consumer_) {
+    const size_t index = consumer_ % depth;
+    const ByteView entry = ByteView(ring_).subspan(index * SendEntry::kBytes, SendEntry::kBytes);
+    const bool phase = Get<bool>(entry, SendEntry::kPhase);
+    if (phase != phase_.value_or(phase)) {
+      failure = qp_.Report(event::kWrongSendPhase(index, phase ? 0U : 1U));
+      break;
+    }
+    phase_ = index + 1 == depth ? !phase : phase;
+    Take(entry);
   }
-  while (consumer_ != producer) {
-    Take(ByteView(ring_).subspan(consumer_++ % depth * SendEntry::kBytes, SendEntry::kBytes));
-  }
+  if (failure != nullptr) qp_.FailSoon();
   Resume();
+}
+
+const Cause* SendQueue::CheckBatch(size_t count, size_t depth) {
+  const size_t written = std::exchange(unannounced_bytes_, 0);
+  if (count > depth - outstanding()) {
+    return qp_.Report(event::kSendQueueOverrun(count, depth - outstanding()));
+  }
+  if (count != 0 && count == depth) return qp_.Report(event::kWholeSendQueue(depth));
+  if (written > size_t{Capabilities::kSendBatch} * SendEntry::kBytes) {
+    return qp_.Report(event::kBatchTooLarge(written, Capabilities::kSendBatch));
+  }
+  return nullptr;
 }
 
 void SendQueue::Take(ByteView entry) {
@@ -148,6 +167,9 @@ void SendQueue::Flush() {
 
 void SendQueue::Reset() {
   consumer_ = 0;
+  unannounced_bytes_ = 0;
+  // libefa goes back to the first entry, and keeps the phase that it had.
+  phase_.reset();
   messages_.clear();
   free_slots_.clear();
   waiting_.Clear();

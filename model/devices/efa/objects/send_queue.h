@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "model/core/fifo.h"
@@ -35,6 +36,7 @@ class SendQueue {
 
  private:
   size_t outstanding() const { return messages_.size() - free_slots_.size(); }
+  const Cause* CheckBatch(size_t count, size_t depth);
   void Take(ByteView entry);
   const Cause* Decode(ByteView entry, Message& message) const;
   void StartNext();
@@ -45,6 +47,9 @@ class SendQueue {
   RequestEngine& engine_;
   std::vector<uint8_t> ring_;
   uint16_t consumer_ = 0;
+  size_t unannounced_bytes_ = 0;
+  // Of the next entry. After a reset, that entry may have either.
+  std::optional<bool> phase_ = false;
   std::deque<Message> messages_;  // A serial of zero marks a free slot.
   std::vector<uint32_t> free_slots_;
   Fifo<MessageId> waiting_;

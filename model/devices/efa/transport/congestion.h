@@ -59,6 +59,7 @@ class Timeout {
   explicit Timeout(const SrdConfig& config) : config_(config), value_(config.min_timeout) {}
 
   const Time& value() const { return value_; }
+  bool backed_off() const { return backed_off_; }
 
   // Only of a packet that was sent once.
   void Measure(const Time& round_trip) {
@@ -67,14 +68,19 @@ class Timeout {
     deviation_ns_ += (std::abs(sample - mean_ns_) - deviation_ns_) / 4;
     mean_ns_ += (sample - mean_ns_) / 8;
     value_ = std::max(config_.min_timeout, Nanoseconds(2 * mean_ns_ + 4 * deviation_ns_));
+    backed_off_ = false;
   }
-  void BackOff() { value_ = std::max(value_, std::min(value_ * 2, config_.max_timeout)); }
+  void BackOff() {
+    value_ = std::max(value_, std::min(value_ * 2, config_.max_timeout));
+    backed_off_ = true;
+  }
 
  private:
   const SrdConfig& config_;
   Time value_;
   double mean_ns_ = 0;
   double deviation_ns_ = 0;
+  bool backed_off_ = false;
 };
 
 }  // namespace weft::efa

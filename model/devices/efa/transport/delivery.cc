@@ -23,7 +23,10 @@ Delivery::Destination Delivery::FindQp(const net::Frame& packet) {
   if (qp->state() < QpState::kRtr) return refuse(event::kQpNotReceiving);
   const net::Service service = qp->type() == QpType::kSrd ? net::Service::kSrd : net::Service::kUd;
   if (headers.opcode.service() != service) return refuse(event::kWrongService);
-  if (headers.qkey != qp->qkey()) return refuse(event::kWrongQkey, qp->qkey(), headers.qkey);
+  if (headers.qkey != qp->qkey()) {
+    card_.counters.Add(Counter::kQkeyViol);
+    return refuse(event::kWrongQkey, qp->qkey(), headers.qkey);
+  }
   return qp;
 }
 

@@ -164,6 +164,7 @@ void Sender::OnLost(net::Psn psn, Packet& packet) {
   // Back off only if the peer has been silent since, or the packet was lost before.
   const bool doubtful = last_answer_ <= packet.last_sent || packet.transmissions > 1;
   if (doubtful && packet.last_sent >= last_back_off_) {
+    if (!timeout_.backed_off()) card_.counters.Add(Counter::kImpairedRemoteConnEvents);
     timeout_.BackOff();
     last_back_off_ = card_.now();
   }

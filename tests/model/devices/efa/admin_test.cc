@@ -2,6 +2,7 @@
 #include "model/devices/efa/layout/admin.h"
 
 #include "model/devices/efa/layout/bars.h"
+#include "model/devices/efa/layout/checksum.h"
 #include "tests/model/devices/efa/rig.h"
 
 namespace weft::efa {
@@ -43,17 +44,34 @@ class Admin : public EfaTest {
     return Get(response.bytes(), ReadResponse::kValue);
   }
 
-  Status Run(AdminOpcode opcode, Entry command = {}) {
-    const size_t place = submitted_ % kDepth * AdminEntry::kBytes;
+  Entry Headed(AdminOpcode opcode, Entry command = {}) const {
     Set(command, AdminEntry::kOpcode, opcode);
     Set(command, AdminEntry::kId, submitted_);
-    CopyBytes(command, commands_.bytes().subspan(place));
+    Set(command, AdminEntry::kPhase, submitted_ / kDepth + 1);
+    return command;
+  }
+  Status Run(AdminOpcode opcode, Entry command = {}) { return Submit(Headed(opcode, command)); }
+  Status Submit(ByteView entry) {
+    const size_t place = submitted_ % kDepth * AdminEntry::kBytes;
+    CopyBytes(entry, commands_.bytes().subspan(submitted_ % kDepth * entry.size()));
     Write(RegisterBar::kAqDoorbell, submitted_ + 1);
     simulation.RunFor(Microseconds(200));
     CopyBytes(answers_.bytes().subspan(place), answer_);
     EXPECT_TRUE(driver::IsFresh(Get(answer_, AdminEntry::kPhase), submitted_, kDepth));
     EXPECT_EQ(Get(answer_, AdminEntry::kId), submitted_++ % 4096);
+    EXPECT_EQ(Get(answer_, NewerFields::kChecksumOut),
+              ChecksumOf(answer_, NewerFields::kChecksumOut));
     return Get<Status>(answer_, AdminEntry::kStatusOut);
+  }
+
+  std::vector<uint64_t> Statistics(StatsType type, size_t count) {
+    Entry command{};
+    Set(command, StatsEntry::kType, type);
+    EXPECT_EQ(Run(AdminOpcode::kGetStats, command), Status::kOk);
+    std::vector<uint64_t> values(count);
+    CopyBytes(ByteView(answer_).subspan(StatsEntry::kCountersOut),
+              ByteSpan(reinterpret_cast<uint8_t*>(values.data()), count * sizeof(uint64_t)));
+    return values;
   }
 
   // A region of `pages` pages, of which all but the last are one and the same.
@@ -85,7 +103,7 @@ class Admin : public EfaTest {
                 Same(room.Slice(8, 8), last_.Slice(0, 8)));
   }
 
-  Buffer commands_ = Queue(kDepth * AdminEntry::kBytes);
+  Buffer commands_ = Queue(kDepth * LongAdminEntry::kBytes);
   Buffer answers_ = Queue(kDepth * AdminEntry::kBytes);
   Buffer events_ = Queue(kDepth * AsyncEntry::kBytes);
   Buffer last_ = a.Allocate(4096);
@@ -102,6 +120,76 @@ TEST_F(Admin, ResetShowsInTheStatusAndForgetsEveryObject) {
   EXPECT_EQ(Read(RegisterBar::kStatus), 1);
   EXPECT_TRUE(a.nic.objects().empty());
   EXPECT_EQ(findings(), "objects-left");
+}
+
+TEST(Checksum, IsTheCrcThatUsbUses) {
+  const std::array<uint8_t, 9> digits{'1', '2', '3', '4', '5', '6', '7', '8', '9'};
+  EXPECT_EQ(ChecksumOf(digits, U16(9)), 0xb4c8);
+}
+
+TEST_F(Admin, CommandOfTheWrongPhaseDoesNotRun) {
+  for (uint32_t i = 0; i < kDepth; ++i) ASSERT_EQ(Run(AdminOpcode::kGetStats), Status::kOk);
+  Entry command = Headed(AdminOpcode::kDeallocPd);
+  Set(command, AdminEntry::kNumber, a.context.pd);
+  Set(command, AdminEntry::kPhase, 1);
+  EXPECT_EQ(Submit(command), Status::kMalformed);
+  EXPECT_EQ(findings(), "bad-command");
+  EXPECT_EQ(a.Run(DeallocPd{a.context.pd}), Status::kOk);
+}
+
+TEST_F(Admin, LongEntriesNeedTheirChecksumAndAKnownVersion) {
+  EXPECT_EQ(Read(RegisterBar::kVersion), 3);
+  Write(RegisterBar::kAqCaps, QueueCapsRegister::kDepth.With(kDepth) |
+                                  QueueCapsRegister::kEntryBytes.With(LongAdminEntry::kBytes));
+  const auto ask = [this](Feature feature, uint8_t version = 0, uint16_t damage = 0) {
+    Entry command = Headed(AdminOpcode::kGetFeature);
+    Set(command, FeatureEntry::kFeature, feature);
+    std::array<uint8_t, LongAdminEntry::kBytes> entry{};
+    CopyBytes(ByteView(command).first(4), entry);
+    CopyBytes(ByteView(command).subspan(4), ByteSpan(entry).subspan(LongAdminEntry::kPayload));
+    Set(entry, LongAdminEntry::kPayloadVersion, version);
+    Set(entry, LongAdminEntry::kChecksum, ChecksumOf(entry, LongAdminEntry::kChecksum) ^ damage);
+    return Submit(entry);
+  };
+  ASSERT_EQ(ask(Feature::kQueues), Status::kOk);
+  EXPECT_EQ(Get(answer_, QueuesFeature::kSendBatchOut), 16);
+  ASSERT_EQ(ask(Feature::kDevice), Status::kOk);
+  EXPECT_EQ(Get(answer_, NewerFields::kDeviceGbpsOut), 100);
+  EXPECT_EQ(ask(Feature::kDevice, 0, 0x100), Status::kMalformed);
+  EXPECT_EQ(ask(Feature::kDevice, 1), Status::kUnsupported);
+  EXPECT_EQ(ask(Feature::kDevice), Status::kOk);
+  EXPECT_EQ(findings(), "bad-command unsupported");
+}
+
+TEST_F(Admin, NetworkStatisticsCountWhatASilentPeerCosts) {
+  EXPECT_EQ(Statistics(StatsType::kNetwork, 5), std::vector<uint64_t>(5));
+  const auto silence = a.nic.transmit_fault().Add(
+      [](const net::Frame& /*frame*/) { return net::PacketFault{.drop = true}; });
+  a.Post({}, {a.Over(a.Allocate(100))});
+  ASSERT_EQ(a.NextStatus(), CompletionStatus::kUnreachable);
+  const uint64_t again = a.count(Counter::kRetransPkts);
+  EXPECT_GT(again, 5);
+  EXPECT_EQ(Statistics(StatsType::kNetwork, 5),
+            (std::vector<uint64_t>{100 * again, again, again + 1, 1, 1}));
+}
+
+TEST_F(Admin, BasicStatisticsCountWrongQkeys) {
+  b.Post({.qkey = kQkey + 1});
+  ASSERT_EQ(b.NextStatus(), CompletionStatus::kRemoteBadQp);
+  EXPECT_EQ(Statistics(StatsType::kBasic, 6), (std::vector<uint64_t>{0, 0, 0, 1, 1, 1}));
+}
+
+TEST_F(Admin, OptionsOfNewerDevicesAreRefused) {
+  Entry qp{};
+  Set(qp, NewerFields::kQpServiceLevel, 8);
+  EXPECT_EQ(Run(AdminOpcode::kCreateQp, qp), Status::kUnsupported);
+  Entry cq{};
+  Set(cq, CreateCqEntry::kSubCqs, 1);
+  Set(cq, NewerFields::kCqLongRequestIds, true);
+  EXPECT_EQ(Run(AdminOpcode::kCreateCq, cq), Status::kUnsupported);
+  Entry region = Region(1);
+  Set(region, NewerFields::kMrLogPageSizeTop, true);
+  EXPECT_EQ(Run(AdminOpcode::kRegMr, region), Status::kUnsupported);
 }
 
 TEST_F(Admin, InlinePagesAreFourAtMost) {
