@@ -49,6 +49,8 @@ def test_an_installation_can_be_moved_and_run_by_anyone(place):
     remote = shlex.quote(str(prefix / "bin/weft-ssh"))
     assert as_a_stranger(prefix, f"weft run -- {remote} b hostname") == "b\n"
     assert r"\-\-log\-match" in as_a_stranger(prefix, "zcat share/man/man1/weft.1.gz")
+    assert "srd.psn" in as_a_stranger(
+        prefix, 'WIRESHARK_PLUGIN_DIR="$PWD/lib/wireshark/plugins" tshark -G fields | grep srd')
 
     def completions(*words):
         return as_a_stranger(prefix, f"""
@@ -99,6 +101,9 @@ def test_the_package_names_what_it_needs(place):
     assert not [name for name in names if name.endswith("-dev")]
     subprocess.run(["dpkg-deb", "-x", package, place / "root"], check=True)
     assert "mlx5_0" in as_a_stranger(place / "root/usr", "weft run -- ibv_devices")
+    folders = subprocess.check_output(["tshark", "-G", "folders"], text=True)
+    plugins = folders.split("Global Lua Plugins:")[1].split()[0]
+    assert (place / f"root{plugins}/weft-srd.lua").is_file()
 
 
 @pytest.mark.parametrize("call", [["install", "--prefix"], ["install", "--prefix="],
