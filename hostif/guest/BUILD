@@ -31,6 +31,13 @@ cc_library(
 )
 
 cc_library(
+    name = "memory_watch",
+    srcs = ["memory_watch.cc"],
+    hdrs = ["memory_watch.h"],
+    deps = [":kernel_log"],
+)
+
+cc_library(
     name = "slots",
     hdrs = ["slots.h"],
     deps = [
@@ -39,7 +46,7 @@ cc_library(
     ],
 )
 
-IN_OTHER_TARGETS = ["agent_*", "kernel_log.*", "remote_program.*", "slots.h"]
+IN_OTHER_TARGETS = ["agent_*", "kernel_log.*", "memory_watch.*", "remote_program.*", "slots.h"]
 
 cc_library(
     name = "guest",
@@ -49,6 +56,7 @@ cc_library(
     deps = [
         ":agent_link",
         ":kernel_log",
+        ":memory_watch",
         ":slots",
         "//hostif/drivers/common",
         "//hostif/os",

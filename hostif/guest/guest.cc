@@ -18,6 +18,7 @@
 #include "hostif/guest/debug_pause.h"
 #include "hostif/guest/initramfs.h"
 #include "hostif/guest/kernel_log.h"
+#include "hostif/guest/memory_watch.h"
 #include "hostif/guest/qemu.h"
 #include "hostif/guest/remote_program.h"
 #include "hostif/guest/root_port.h"
@@ -196,6 +197,7 @@ class Guest : public os::Machine {
     ready_ = false;
     log_ = KernelLog::FromItsEnd(plan_.kernel_log);
     if (config_.on_oops) oopses_.emplace(log_, config_.on_oops);
+    if (config_.on_out_of_memory) memory_watch_.emplace(log_, config_.on_out_of_memory);
     WatchLog();
     qemu_text_.clear();
     const int output =
@@ -237,6 +239,7 @@ class Guest : public os::Machine {
 
   void ReadLog(bool final) {
     if (oopses_) oopses_->Read(final);
+    if (memory_watch_) memory_watch_->Read();
   }
 
   void AwaitReadiness() {
@@ -314,6 +317,7 @@ class Guest : public os::Machine {
     log_alarm_.Cancel();
     oopses_.reset();
     controls_.reset();
+    memory_watch_.reset();
     qemu_.reset();
     qemu_output_.reset();
     link_.Close();
@@ -330,6 +334,7 @@ class Guest : public os::Machine {
   os::Alarm log_alarm_;
   KernelLog log_;
   std::optional<OopsWatch> oopses_;
+  std::optional<MemoryWatch> memory_watch_;
   std::optional<os::ScratchDirectory> scratch_;
   std::deque<vfio_user::Server> servers_;
   std::optional<tap::Sideband> sideband_;

@@ -25,13 +25,17 @@ inline constexpr FindingKind kNoProvider{
 inline constexpr FindingKind kHostDied{"host-died", "A guest stopped while the run went on.",
                                        "Read the guest's kernel log."};
 
+inline constexpr FindingKind kOutOfMemory{"out-of-memory",
+                                          "A guest's kernel killed a program for lack of memory.",
+                                          "Give the host the `memory` that the finding names. Your "
+                                          "machine lends only what the guest touches."};
 inline constexpr FindingKind kKernelOops{"kernel-oops",
                                          "A guest's kernel printed an oops, a panic, a WARNING, or "
                                          "a report of KASAN, UBSAN or lockdep. It fails the run.",
                                          "Follow its trace. The guest's kernel log has all of it."};
 
-inline constexpr std::array kFindingKinds{kStalled,    kNoDeviceOpened, kNoRdmaTraffic,
-                                          kNoProvider, kHostDied,       kKernelOops};
+inline constexpr std::array kFindingKinds{kStalled,  kNoDeviceOpened, kNoRdmaTraffic, kNoProvider,
+                                          kHostDied, kOutOfMemory,    kKernelOops};
 
 // By name, and each name once.
 const std::vector<FindingKind>& AllFindingKinds();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "hostif/guest/guest.h"
+#include "hostif/guest/memory_watch.h"
 #include "hostif/os/files.h"
 #include "hostif/os/spawn.h"
 #include "hostif/tap/tap.h"
@@ -104,6 +105,15 @@ void Machines::AddGuest(uint32_t host, const std::string& log_directory) {
                                           "has a kernel that says: {}", text);
   };
   const DevicePlan& first = *plan_.ports[host];
+  config.on_out_of_memory = [this, host,
+                             bytes = config.memory_bytes](const guest::KilledProgram& killed) {
+    world_.simulation().findings().Record(
+        kOutOfMemory, world_.name(host), 0,
+        "has {} MiB of memory, and its kernel killed {} for lack of more. That had mapped {} MiB, "
+        "and used {}. Give the host at least memory: \"{}GiB\".",
+        bytes >> 20, killed.name, killed.mapped_bytes >> 20, killed.used_bytes >> 20,
+        killed.AdvisedGibibytes(bytes));
+  };
   config.drivers = first.guest_drivers();
   if (!first.type->ethernet_queues) config.sideband = world_.nic(host);
   std::vector<pci::Function*> functions;

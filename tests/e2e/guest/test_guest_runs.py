@@ -114,6 +114,20 @@ def test_a_mirror_without_packages_fails_and_leaves_no_half_filled_cache(weft):
     assert not any(path.is_dir() for path in (cache / "weft").iterdir())
 
 
+@pytest.mark.full
+def test_a_program_that_is_killed_for_memory_gets_a_size_in_which_it_fits(weft):
+    def run(memory):
+        scenario = weft.write("memory.txtpb", two_hosts(a=f'memory: "{memory}"'))
+        return weft("run", "--vm", scenario, "--out", "out", "--", "/usr/bin/python3", "-c",
+                    "kept = [b'x' * (50 << 20) for _ in range(10)]", timeout=2 * PATIENCE)
+
+    errors = run("384MiB").expect(128 + signal.SIGKILL).err
+    advice = re.search(r'out-of-memory: a has 384 MiB .* killed python3 .* memory: "(\w+)"', errors)
+    assert advice, errors
+    run(advice[1]).expect()
+    assert weft.finding_kinds() == set()
+
+
 def test_a_guest_with_too_little_memory_is_refused(weft):
     scenario = weft.write("small.txtpb", two_hosts(a='memory: "64MiB"'))
     assert "256 MiB" in weft("run", "--vm", scenario, "--", "true").expect(2).err

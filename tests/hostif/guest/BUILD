@@ -19,3 +19,13 @@ cc_test(
         "//tools/bazel/system:gtest",
     ],
 )
+
+cc_test(
+    name = "memory_watch_test",
+    size = "small",
+    srcs = ["memory_watch_test.cc"],
+    deps = [
+        "//hostif/guest:memory_watch",
+        "//tools/bazel/system:gtest",
+    ],
+)
