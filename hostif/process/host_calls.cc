@@ -123,6 +123,14 @@ int64_t Host::Answer(Syscall& syscall) {
       return kNotMine;
     case Call::kInterfaceIoctl:
       return netlink::InterfaceIoctl(network_, devices_, syscall);
+    case Call::kMapping:
+      if (const auto context = files_.Find<uverbs::Context>(request.file))
+        return -context->CheckMapping(request.address, request.size);
+      return kNotMine;
+    case Call::kJoinNetlink:
+      if (const auto socket = files_.Find<netlink::NetlinkSocket>(request.file))
+        socket->ChangeGroups(request.address, request.size);
+      return 0;
     case Call::kSettleNetlink:
       if (const auto socket = files_.Find<netlink::NetlinkSocket>(request.file)) socket->Serve();
       return 0;
@@ -205,16 +213,17 @@ int64_t Host::OpenNetlink(Syscall& syscall) {
   netlink::NetlinkService service;
   switch (syscall.request().size) {
     case NETLINK_RDMA:
-      service = std::bind_front(netlink::AnswerRdmaNetlink, std::cref(devices_));
+      service.answer = std::bind_front(netlink::AnswerRdmaNetlink, std::cref(devices_));
       break;
     case NETLINK_ROUTE:
-      service =
-          std::bind_front(netlink::AnswerRouteNetlink, std::cref(kernel_), std::cref(devices_));
+      service = {
+          std::bind_front(netlink::AnswerRouteNetlink, std::cref(kernel_), std::cref(devices_)),
+          std::bind_front(netlink::WatchRouteNetlink, std::cref(kernel_), std::cref(devices_))};
       break;
     // Told that there is no such table, ss reads /proc/net.
     case NETLINK_SOCK_DIAG:
     case NETLINK_GENERIC:
-      service = netlink::AnswerGenericNetlink;
+      service.answer = netlink::AnswerGenericNetlink;
       break;
     default:
       return -EPROTONOSUPPORT;

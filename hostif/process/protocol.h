@@ -60,7 +60,9 @@ enum class Call : uint16_t {
   kDeviceNumber,    // Of `file`.
   kIoctl,           // Command `size` with `address`, on `file`.
   kWrite,           // To `file`.
+  kMapping,         // `size` bytes of `file`, from the offset `address`. Zero allows it.
   kOpenNetlink,     // Protocol `size`.
+  kJoinNetlink,     // `file` leaves the groups in the mask `address`, and joins those in `size`.
   kInterfaceIoctl,  // Command `size` with `address`.
 
   // These have the system call's `arguments`, and its number as `size`.

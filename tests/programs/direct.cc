@@ -10,7 +10,8 @@ int main(int count, char** words) {
       {"devx", RawCommands},          {"devx-waits", RawQpWaits},
       {"dc", DynamicConnections},     {"paging", Paging},
       {"one-fault", OnePageFault},    {"memory", MemoryOfDevices},
-      {"ethernet", EthernetOffloads}, {"signatures", Signatures}};
+      {"ethernet", EthernetOffloads}, {"signatures", Signatures},
+      {"bypass", KernelBypass}};
   if (count != 2 || !parts.contains(words[1])) return 2;
   parts.at(words[1])();
 }

@@ -16,5 +16,6 @@ void OnePageFault();
 void MemoryOfDevices();
 void EthernetOffloads();
 void Signatures();
+void KernelBypass();
 
 }  // namespace weft::test

@@ -117,6 +117,7 @@ void Neighbours::Learn(Entry& entry, const Discovery& message) {
   entry.waiting_bytes = 0;
   while (!entry.waiting.empty()) handlers_.transmit(*entry.interface, *mac, entry.waiting.Pop());
   learned_.Emit(entry);
+  changes_.Emit(entry);
 }
 
 void Neighbours::Clear() {
@@ -166,6 +167,7 @@ Neighbour::State Neighbours::StateOf(const Entry& entry) const {
 void Neighbours::StartProbing(Entry& entry) {
   entry.state = entry.mac ? State::kProbe : State::kIncomplete;
   entry.probes = 0;
+  if (entry.mac) changes_.Emit(entry);
   Probe(entry);
 }
 
@@ -198,6 +200,7 @@ void Neighbours::Step(Entry& entry) {
   entry.deadline.reset();
   entry.waiting_bytes = 0;
   while (!entry.waiting.empty()) handlers_.unreachable(*entry.interface, *entry.waiting.Pop());
+  changes_.Emit(entry);
 }
 
 void Neighbours::OnTimer() {

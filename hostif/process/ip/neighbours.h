@@ -61,6 +61,8 @@ class Neighbours {
   void Receive(const Interface& interface, const Discovery& message);
   void Clear();
   std::vector<Neighbour> List() const;
+  // A neighbour has answered, is probed again, or has failed.
+  TraceSource<Neighbour>& changes() { return changes_; }
 
  private:
   using State = Neighbour::State;
@@ -93,6 +95,7 @@ class Neighbours {
   // By the index of the interface, and the address.
   std::map<std::pair<uint32_t, net::IpAddress>, Entry> entries_;
   TraceSource<Neighbour> learned_;
+  TraceSource<Neighbour> changes_;
   Timer timer_;
 };
 

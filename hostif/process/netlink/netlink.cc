@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kLongestRequest = 16 << 10;
 // At one go, so that a program which never stops sending cannot starve the simulation.
 constexpr int kMaxRequests = 64;
+// A member that does not read loses the notifications after this many.
+constexpr size_t kMaxUnsent = 256;
 
 // Linux puts as many messages of a dump into a datagram as fit in about a page, and some programs
 // read only the first datagram.
@@ -121,13 +123,29 @@ void NetlinkSocket::Serve() {
   watch_.WhenReadable([this] { Serve(); });
 }
 
+void NetlinkSocket::ChangeGroups(uint64_t left, uint64_t joined) {
+  groups_ = (groups_ & ~left) | joined;
+  if (groups_ == 0) {
+    subscriptions_.clear();
+  } else if (subscriptions_.empty() && service_.watch) {
+    subscriptions_ = service_.watch(std::bind_front(&NetlinkSocket::OnNotification, this));
+  }
+}
+
+void NetlinkSocket::OnNotification(uint32_t group, NetlinkMessage message) {
+  if ((groups_ >> (group - 1) & 1) == 0 || unsent_.size() >= kMaxUnsent) return;
+  const bool waiting = !unsent_.empty();
+  unsent_.push_back(std::move(message).Finish(0, 0, 0));
+  if (!waiting && !Flush()) watch_.WhenWritable([this] { Serve(); });
+}
+
 void NetlinkSocket::Answer(const NetlinkRequest& request) {
   // The supervisor gives the socket the number of its inode as its address.
   const auto send = [&](NetlinkMessage message, uint16_t flags) {
     unsent_.push_back(std::move(message).Finish(flags, request.header.nlmsg_seq,
                                                 static_cast<uint32_t>(id_.inode)));
   };
-  NetlinkAnswer answer = service_(request);
+  NetlinkAnswer answer = service_.answer(request);
   if (answer.ok()) {
     const uint16_t flags = request.dump() ? NLM_F_MULTI : 0;
     const size_t first = unsent_.size();

@@ -13,6 +13,7 @@
 #include "hostif/os/events.h"
 #include "hostif/process/syscalls/files.h"
 #include "hostif/process/syscalls/result.h"
+#include "model/core/trace_source.h"
 
 namespace weft::process::netlink {
 
@@ -50,7 +51,14 @@ class NetlinkMessage {
 };
 
 using NetlinkAnswer = Result<std::vector<NetlinkMessage>>;
-using NetlinkService = std::function<NetlinkAnswer(const NetlinkRequest&)>;
+// Gives a message to the members of a group. The first group is 1.
+using Notify = std::function<void(uint32_t group, NetlinkMessage)>;
+
+struct NetlinkService {
+  std::function<NetlinkAnswer(const NetlinkRequest&)> answer;
+  // Starts the notifications of all its groups. Null if it has none.
+  std::function<std::vector<Subscription>(Notify)> watch = nullptr;
+};
 
 class NetlinkSocket : public File {
  public:
@@ -61,12 +69,15 @@ class NetlinkSocket : public File {
 
   // Answers what has been sent so far.
   void Serve();
+  // Bit 0 of each mask is group 1.
+  void ChangeGroups(uint64_t left, uint64_t joined);
 
   FileId id() const override { return id_; }
   bool InUse() override;
 
  private:
   void Answer(const NetlinkRequest& request);
+  void OnNotification(uint32_t group, NetlinkMessage message);
   // False if the program must read first.
   bool Flush();
 
@@ -75,6 +86,8 @@ class NetlinkSocket : public File {
   NetlinkService service_;
   os::Watch watch_;
   std::deque<std::vector<uint8_t>> unsent_;
+  uint64_t groups_ = 0;
+  std::vector<Subscription> subscriptions_;
 };
 
 }  // namespace weft::process::netlink

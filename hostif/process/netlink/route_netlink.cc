@@ -1,4 +1,5 @@
-// NETLINK_ROUTE: the links, addresses, routes and neighbours that the ip tool shows.
+// NETLINK_ROUTE: the links, addresses, routes, rules and neighbours that the ip tool shows.
+#include <linux/fib_rules.h>
 #include <linux/if.h>
 #include <linux/if_ether.h>
 #include <linux/rtnetlink.h>
@@ -174,18 +175,51 @@ NetlinkAnswer RouteTo(const Network& network, const NetlinkRequest& request) {
   return Messages{std::move(message)};
 }
 
+// Those that Linux starts with. Each sends all packets to one table.
+NetlinkAnswer Rules(const NetlinkRequest& request) {
+  struct Rule {
+    uint8_t family;
+    uint32_t priority;
+    uint8_t table;
+  };
+  constexpr Rule kRules[] = {{AF_INET, 0, RT_TABLE_LOCAL},
+                             {AF_INET, 32766, RT_TABLE_MAIN},
+                             {AF_INET, 32767, RT_TABLE_DEFAULT},
+                             {AF_INET6, 0, RT_TABLE_LOCAL},
+                             {AF_INET6, 32766, RT_TABLE_MAIN}};
+  Messages answer;
+  for (const Rule& rule : kRules) {
+    if (!Concerns(request, rule.family)) continue;
+    NetlinkMessage& message = answer.emplace_back(
+        RTM_NEWRULE,
+        BytesOf(fib_rule_hdr{.family = rule.family, .table = rule.table, .action = FR_ACT_TO_TBL}));
+    message.Put<uint32_t>(FRA_TABLE, rule.table);
+    message.Put<uint32_t>(FRA_SUPPRESS_PREFIXLEN, UINT32_MAX);
+    message.Put<uint8_t>(FRA_PROTOCOL, RTPROT_KERNEL);
+    if (rule.priority != 0) message.Put<uint32_t>(FRA_PRIORITY, rule.priority);
+  }
+  return answer;
+}
+
+uint8_t FamilyOf(const ip::Neighbour& neighbour) {
+  return neighbour.address.is_v4() ? AF_INET : AF_INET6;
+}
+
+NetlinkMessage NeighbourMessage(const ip::Neighbour& neighbour) {
+  NetlinkMessage message(RTM_NEWNEIGH,
+                         BytesOf(ndmsg{.ndm_family = FamilyOf(neighbour),
+                                       .ndm_ifindex = static_cast<int>(neighbour.interface->index),
+                                       .ndm_state = static_cast<uint16_t>(neighbour.state),
+                                       .ndm_type = RTN_UNICAST}));
+  message.PutBytes(NDA_DST, Plain(neighbour.address));
+  if (neighbour.mac) message.PutBytes(NDA_LLADDR, neighbour.mac->bytes);
+  return message;
+}
+
 NetlinkAnswer Neighbours(const ip::Neighbours& neighbours, const NetlinkRequest& request) {
   Messages answer;
   for (const ip::Neighbour& neighbour : neighbours.List()) {
-    const uint8_t family = neighbour.address.is_v4() ? AF_INET : AF_INET6;
-    if (!Concerns(request, family)) continue;
-    NetlinkMessage& message = answer.emplace_back(
-        RTM_NEWNEIGH, BytesOf(ndmsg{.ndm_family = family,
-                                    .ndm_ifindex = static_cast<int>(neighbour.interface->index),
-                                    .ndm_state = static_cast<uint16_t>(neighbour.state),
-                                    .ndm_type = RTN_UNICAST}));
-    message.PutBytes(NDA_DST, Plain(neighbour.address));
-    if (neighbour.mac) message.PutBytes(NDA_LLADDR, neighbour.mac->bytes);
+    if (Concerns(request, FamilyOf(neighbour))) answer.push_back(NeighbourMessage(neighbour));
   }
   return answer;
 }
@@ -203,7 +237,23 @@ NetlinkAnswer AnswerRouteNetlink(const Kernel& kernel, const uverbs::Devices& de
   if (!request.dump()) return EOPNOTSUPP;
   if (type == RTM_GETADDR) return Addresses(network, request);
   if (type == RTM_GETNEIGH) return Neighbours(kernel.neighbours, request);
+  if (type == RTM_GETRULE) return Rules(request);
   return Messages{};
+}
+
+// Addresses, routes and rules never change.
+std::vector<Subscription> WatchRouteNetlink(const Kernel& kernel, const uverbs::Devices& devices,
+                                            const Notify& notify) {
+  const auto tell = [&kernel, notify](uint32_t group, NetlinkMessage message) {
+    notify(group, std::move(message));
+    kernel.announce();
+  };
+  return {kernel.neighbours.changes().Subscribe([tell](const ip::Neighbour& neighbour) {
+            tell(RTNLGRP_NEIGH, NeighbourMessage(neighbour));
+          }),
+          kernel.network.carrier_changes().Subscribe([tell, &devices](const Interface& interface) {
+            tell(RTNLGRP_LINK, Link(interface, devices));
+          })};
 }
 
 }  // namespace weft::process::netlink

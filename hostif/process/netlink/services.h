@@ -12,6 +12,8 @@ namespace weft::process::netlink {
 NetlinkAnswer AnswerRdmaNetlink(const uverbs::Devices& devices, const NetlinkRequest& request);
 NetlinkAnswer AnswerRouteNetlink(const Kernel& kernel, const uverbs::Devices& devices,
                                  const NetlinkRequest& request);
+std::vector<Subscription> WatchRouteNetlink(const Kernel& kernel, const uverbs::Devices& devices,
+                                            const Notify& notify);
 NetlinkAnswer AnswerGenericNetlink(const NetlinkRequest& request);
 
 // For Call::kInterfaceIoctl. Returns its result, or a negated errno.

@@ -117,6 +117,22 @@ void Replace(Supervisor& supervisor, const Trap& trap, Range range) {
   Attempt(supervisor, trap, {About(Call::kUnmapping, range)});
 }
 
+void MapOver(Supervisor& supervisor, const Trap& trap) {
+  (trap[3] & MAP_FIXED) != 0 ? Replace(supervisor, trap, {trap[0], trap[1]}) : trap.Continue();
+}
+
+// A device has pages only at some offsets, and libraries try others to learn what it can do.
+void MapFile(Supervisor& supervisor, const Trap& trap) {
+  const MarkedFile file = trap.FileAt(trap.Int(4));
+  if (file.mark != protocol::Mark::kDevice) return MapOver(supervisor, trap);
+  supervisor.simulator.Ask(
+      trap, {.call = Call::kMapping, .file = file.id, .address = trap[5], .size = trap[1]},
+      [&supervisor, trap](const Order& reply, os::Descriptor) {
+        const bool allowed = reply.result == 0 || reply.result == protocol::kNotMine;
+        allowed ? MapOver(supervisor, trap) : trap.Return(reply.result);
+      });
+}
+
 void AttachOver(Supervisor& supervisor, const Trap& trap) {
   shmid_ds segment{};
   shmctl(trap.Int(0), IPC_STAT, &segment);
@@ -211,9 +227,12 @@ void RemoveFromFile(Supervisor& supervisor, const Trap& trap, const std::string&
 Rules MemoryRules() {
   using S = Supervisor&;
   using T = const Trap&;
+  const Condition shared_file{
+      .argument = 3, .value = MAP_SHARED, .mask = MAP_SHARED | MAP_ANONYMOUS};
   return {
       {{SYS_munmap}, Unmap},
-      {{SYS_mmap, {HasFlag(3, MAP_FIXED)}}, [](S s, T t) { Replace(s, t, {t[0], t[1]}); }},
+      {{SYS_mmap, {shared_file, {5, 0, Condition::Test::kUnequal}}}, MapFile},
+      {{SYS_mmap, {HasFlag(3, MAP_FIXED)}}, MapOver},
       {{SYS_shmat, {HasFlag(2, SHM_REMAP)}}, AttachOver},
       {{SYS_mremap}, Remap},
       {{SYS_mprotect, {{.argument = 2, .value = 0, .mask = PROT_WRITE}}}, Protect},

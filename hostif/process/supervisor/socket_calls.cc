@@ -77,12 +77,38 @@ void Forward(Supervisor& supervisor, const Trap& trap, protocol::FileId socket) 
                            });
 }
 
+void ChangeGroups(Supervisor& supervisor, const Trap& trap, protocol::FileId socket, uint64_t left,
+                  uint64_t joined) {
+  supervisor.simulator.Ask(
+      trap, {.call = Call::kJoinNetlink, .file = socket, .address = left, .size = joined},
+      [trap](const Order& reply, os::Descriptor) { trap.Return(reply.result); });
+}
+
+// The address has a bit for each of the first 32 groups.
+void BindNetlink(Supervisor& supervisor, const Trap& trap, protocol::FileId socket) {
+  sockaddr_nl name{};
+  if (static_cast<socklen_t>(trap[2]) < sizeof name) return trap.Return(-EINVAL);
+  if (!trap.Read(trap[1], &name, sizeof name)) return trap.Return(-EFAULT);
+  ChangeGroups(supervisor, trap, socket, UINT32_MAX, name.nl_groups);
+}
+
+void SetNetlinkOption(Supervisor& supervisor, const Trap& trap, protocol::FileId socket) {
+  const bool joins = trap.Int(2) == NETLINK_ADD_MEMBERSHIP;
+  if (!joins && trap.Int(2) != NETLINK_DROP_MEMBERSHIP) return trap.Return(0);
+  uint32_t group = 0;
+  if (!trap.Read(trap[3], &group, sizeof group)) return trap.Return(-EFAULT);
+  if (group == 0 || group > 64) return trap.Return(-EINVAL);
+  const uint64_t bit = uint64_t{1} << (group - 1);
+  ChangeGroups(supervisor, trap, socket, bit, joins ? bit : 0);
+}
+
 // A netlink socket's address is the number of its inode.
-void AnswerForNetlink(const Trap& trap, protocol::FileId socket) {
+void AnswerForNetlink(Supervisor& supervisor, const Trap& trap, protocol::FileId socket) {
   const int number = trap.number();
-  if (number == SYS_bind || number == SYS_connect ||
-      (number == SYS_setsockopt && trap.Int(1) == SOL_NETLINK)) {
-    return trap.Return(0);
+  if (number == SYS_connect) return trap.Return(0);
+  if (number == SYS_bind) return BindNetlink(supervisor, trap, socket);
+  if (number == SYS_setsockopt && trap.Int(1) == SOL_NETLINK) {
+    return SetNetlinkOption(supervisor, trap, socket);
   }
   socklen_t room = 0;
   if (number != SYS_getsockname || !trap.Read(trap[2], &room, sizeof room)) return trap.Continue();
@@ -140,7 +166,7 @@ void UseSocket(Supervisor& supervisor, const Trap& trap) {
   if (IsSocket(file.mark)) {
     return Forward(supervisor, trap, file.id);
   }
-  if (file.mark == Mark::kNetlink) return AnswerForNetlink(trap, file.id);
+  if (file.mark == Mark::kNetlink) return AnswerForNetlink(supervisor, trap, file.id);
   if (unreadable) return supervisor.ReportObstacle(trap, protocol::Obstacle::kUnreadable);
   const Destinations destinations(trap);
   if (destinations.name_cache) return trap.Return(-ENOENT);

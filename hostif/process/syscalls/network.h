@@ -12,6 +12,7 @@
 
 #include "hostif/os/settings.h"
 #include "hostif/process/syscalls/sysctls.h"
+#include "model/core/trace_source.h"
 #include "model/core/units.h"
 #include "model/net/address.h"
 #include "model/net/frame.h"
@@ -110,6 +111,8 @@ class Network {
   const std::vector<os::KnownHost>& known_hosts() const { return known_hosts_; }
 
   Sysctls& sysctls() { return sysctls_; }
+  // A card's driver tells of them.
+  TraceSource<Interface>& carrier_changes() { return carrier_changes_; }
 
   // These give null if there is none.
   const Interface* WithIndex(uint32_t index) const;
@@ -124,6 +127,7 @@ class Network {
   std::deque<Interface> interfaces_;
   std::vector<os::KnownHost> known_hosts_;
   Sysctls sysctls_;
+  TraceSource<Interface> carrier_changes_;
 };
 
 }  // namespace weft::process

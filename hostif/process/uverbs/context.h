@@ -1,7 +1,7 @@
 // An open /dev/infiniband/uverbsN: its handles, its events and the pages that programs map.
 //
-// It is a memory file, so mmap() needs no help. The programs' open file holds a lock, which the
-// machine's kernel drops with the last descriptor and the last mapping: just when Linux would
+// It is a memory file, so mmap() needs only a check. The programs' open file holds a lock, which
+// the machine's kernel drops with the last descriptor and the last mapping: just when Linux would
 // release the context.
 #pragma once
 
@@ -32,6 +32,11 @@ class Context : public File {
   Device& device() const { return device_; }
   Kernel& kernel() const { return device_.kernel(); }
   Provider& provider() const { return *provider_; }
+  // Zero if a program may map that part of the file.
+  Errno CheckMapping(uint64_t offset, uint64_t length) const {
+    if (disassociated_) return EIO;
+    return established_ ? provider_->CheckMapping(offset, length) : EINVAL;
+  }
   os::Mapping Map(uint64_t offset, size_t size) const { return {file_.get(), offset, size}; }
 
   // Whether the program has made it a context, which is the first thing it must do.

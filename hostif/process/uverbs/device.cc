@@ -100,6 +100,7 @@ void Device::AnnouncePort(bool active) {
   for (Context* context : contexts_) {
     context->Raise(active ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR, kPort);
   }
+  if (identity_.interface != nullptr) kernel_.network.carrier_changes().Emit(*identity_.interface);
 }
 
 }  // namespace weft::process::uverbs

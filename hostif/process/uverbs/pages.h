@@ -49,6 +49,8 @@ class PageAllocator {
   explicit PageAllocator(const Context& context, uint64_t first_offset = 0)
       : context_(context), first_offset_(first_offset) {}
 
+  bool StartsPages(uint64_t offset) const { return taken_.contains(offset); }
+
   // At least one page, in the first gap that fits. Null if there is none.
   std::unique_ptr<Pages> Allocate(uint64_t bytes) {
     const uint64_t size = (std::max<uint64_t>(bytes, 1) + kPageBytes - 1) / kPageBytes * kPageBytes;

@@ -25,6 +25,9 @@ class Provider {
   // Which requests for a CQ's event could be overwritten before a Poll(). See Cq::OnArmingNotice().
   virtual protocol::ArmingNotice arming_notice() const { return protocol::ArmingNotice::kNever; }
 
+  // Of the context's file. Zero if the driver has pages there.
+  virtual Errno CheckMapping(uint64_t /*offset*/, uint64_t /*length*/) const { return 0; }
+
   // Those that only this provider has.
   virtual const Operations& operations() const = 0;
   // Adds the provider's part to the answer.

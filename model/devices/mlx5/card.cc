@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "model/devices/mlx5/ethernet/vport_counters.h"
 #include "model/devices/mlx5/events.h"
 #include "model/devices/mlx5/layout/bar.h"
 
@@ -89,6 +90,8 @@ bool Card::AdmitDeparture(const net::Frame& frame) {
   if (frame.is_roce()) {
     counters.Add(Counter::kTxVportRdmaUnicastPackets);
     counters.Add(Counter::kTxVportRdmaUnicastBytes, frame.size());
+  } else {
+    CountAtVport(counters, kVportSends, frame);
   }
   return true;
 }

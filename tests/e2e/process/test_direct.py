@@ -17,6 +17,7 @@ PROVOKED = {
     "one-fault": set(),
     "memory": {"resources-exhausted", "bad-rkey", "call-refused"},
     "ethernet": set(),
+    "bypass": set(),
     "signatures": {"bad-signature"},
 }
 

@@ -85,8 +85,11 @@ std::unique_ptr<Ring> Provider::MakeRing(uint64_t bytes) {
 
 Task<Errno> Provider::Open(Call& call) {
   const auto wanted = call.ProviderRequest<efa_ibv_alloc_ucontext_cmd>();
-  if ((wanted.comp_mask & EFA_ALLOC_UCONTEXT_CMD_COMP_MIN_SQ_WR) == 0) {
-    co_return device().Refuse("a context by a libefa that knows no least depth of send queues");
+  constexpr uint32_t kNeeded =
+      EFA_ALLOC_UCONTEXT_CMD_COMP_TX_BATCH | EFA_ALLOC_UCONTEXT_CMD_COMP_MIN_SQ_WR;
+  if ((wanted.comp_mask & kNeeded) != kNeeded) {
+    co_return device().Refuse(
+        "a context by a libefa that knows no least depth or largest batch of send queues");
   }
   doorbells_ = context().Map(0, DoorbellBar::kBytesPerUar);
   if (!doorbells_.valid()) co_return Shortage(ENOMEM);
@@ -100,6 +103,7 @@ Task<Errno> Provider::Open(Call& call) {
       .sub_cqs_per_cq = Capabilities::kSubCqs,
       .inline_buf_size = Capabilities::kInlineBytes,
       .max_llq_size = model::SendRingBar::kBytesPerQp,
+      .max_tx_batch = Capabilities::kSendBatch,
       .min_sq_wr = Capabilities::kMinSendDepth});
   co_return 0;
 }
@@ -120,6 +124,10 @@ bool Provider::Poll(bool /*thoroughly*/) {
   for (Qp* qp : qps_) active |= qp->PollReceives();
   for (Qp* qp : qps_) active |= qp->PollSends();
   return active;
+}
+
+Errno Provider::CheckMapping(uint64_t offset, uint64_t /*length*/) const {
+  return offset < DoorbellBar::kBytesPerUar || pages_.StartsPages(offset) ? 0 : EINVAL;
 }
 
 const uverbs::Operations& Provider::operations() const {

@@ -73,6 +73,7 @@ class Provider : public uverbs::FirmwareProvider<Device> {
   void Quiesce() override;
   Task<Done> Close() override;
   bool Poll(bool thoroughly) override;
+  Errno CheckMapping(uint64_t offset, uint64_t length) const override;
   // Arming a CQ and polling it write the same word.
   protocol::ArmingNotice arming_notice() const override {
     return protocol::ArmingNotice::kAfterEach;

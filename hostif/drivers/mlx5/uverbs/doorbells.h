@@ -72,6 +72,7 @@ class Doorbells {
   // By its offset in the context's file.
   void AddUar(uint64_t offset, os::Mapping page) { uars_[offset] = std::move(page); }
   void RemoveUar(uint64_t offset) { uars_.erase(offset); }
+  bool HasUar(uint64_t offset) const { return uars_.contains(offset); }
   Result<std::unique_ptr<Record>> PinRecord(const Syscall& syscall, uint64_t address);
   // In a pin of whole pages.
   std::unique_ptr<Record> RecordIn(std::shared_ptr<Pin> pin, uint64_t offset);

@@ -204,6 +204,26 @@ Task<Errno> Provider::AllocFixedUars(uint32_t count) {
   co_return WatchUar(OffsetOf(MLX5_IB_MMAP_NC_PAGE));
 }
 
+// The second byte of the page's number says what kind of page is wanted.
+Errno Provider::CheckMapping(uint64_t offset, uint64_t length) const {
+  switch (offset / kPageBytes >> 8 & 0xff) {
+    // Only the vendor's own kernel has these. libmlx5 then takes ordinary memory for its queues.
+    case MLX5_IB_MMAP_GET_CONTIGUOUS_PAGES:
+      return ENOSYS;
+    case MLX5_IB_MMAP_REGULAR_PAGE:
+    case MLX5_IB_MMAP_WC_PAGE:
+    case MLX5_IB_MMAP_NC_PAGE:
+    case MLX5_IB_MMAP_ALLOC_WC:
+    case MLX5_IB_MMAP_CORE_CLOCK:
+    case MLX5_IB_MMAP_CLOCK_INFO:
+      return length <= kPageBytes ? 0 : EINVAL;
+    case MLX5_IB_MMAP_DEVICE_MEM:
+      return 0;
+    default:
+      return doorbells_.HasUar(offset) && length <= kPageBytes ? 0 : EINVAL;
+  }
+}
+
 // The card's timer, and how a completion's time stamp becomes a time of day.
 Errno Provider::MapClockPages() {
   clock_ = context().Map(OffsetOf(MLX5_IB_MMAP_CORE_CLOCK), kPageBytes);

@@ -50,6 +50,7 @@ class Provider : public uverbs::FirmwareProvider<Device> {
     return protocol::ArmingNotice::kBeforeSolicited;
   }
   bool Poll(bool thoroughly) override;
+  Errno CheckMapping(uint64_t offset, uint64_t length) const override;
   const uverbs::Operations& operations() const override;
   void QueryDevice(Call& call) override;
   Made<uverbs::Pd> AllocPd(Call& call) override;

@@ -14,8 +14,8 @@ namespace {
 
 using model::Counter;
 
-// The names that ethtool lists for a card with one channel, in order. The card answers zero for
-// those that it does not count, and no packet passes through the queues of the network stack.
+// The names that ethtool lists for a card with one channel, in order. Those that neither the card
+// nor the host's IP layer counts are zero.
 constexpr std::string_view kSoftwareCounters =
     "rx_packets rx_bytes tx_packets tx_bytes tx_tso_packets tx_tso_bytes tx_tso_inner_packets "
     "tx_tso_inner_bytes tx_added_vlan_packets tx_nop tx_mpwqe_blks tx_mpwqe_pkts rx_lro_packets "
@@ -143,6 +143,20 @@ uverbs::NamedCounters Device::InterfaceCounters() const {
   }
   add(kModuleCounters);
   add(kChannelCounters);
+
+  // These leave out what programs send and receive through queues of their own.
+  const Traffic& stack = identity().interface->traffic;
+  const auto show = [&counters](std::string_view direction, const Traffic::Count& count) {
+    for (const std::string_view queue : {"", "0"}) {
+      const std::string prefix = fmt::format("{}{}_", direction, queue);
+      for (uverbs::NamedCounter& counter : counters) {
+        if (counter.name == prefix + "packets") counter.value = count.packets;
+        if (counter.name == prefix + "bytes") counter.value = count.bytes;
+      }
+    }
+  };
+  show("rx", stack.received);
+  show("tx", stack.sent);
   return counters;
 }
 

@@ -30,12 +30,19 @@ void ShowSaturated(Card& card, ByteSpan out, std::initializer_list<Place> places
 }
 
 Status OnQueryVportCounters(const Call& call) {
-  Show(call.card, MutableAt(call.out, VportCounters::kReceivedIbUnicast),
-       {{TrafficCounter::kPackets, kRxVportRdmaUnicastPackets},
-        {TrafficCounter::kOctets, kRxVportRdmaUnicastBytes}});
-  Show(call.card, MutableAt(call.out, VportCounters::kTransmittedIbUnicast),
-       {{TrafficCounter::kPackets, kTxVportRdmaUnicastPackets},
-        {TrafficCounter::kOctets, kTxVportRdmaUnicastBytes}});
+  using V = VportCounters;
+  const auto show = [&call](Section section, Counter packets, Counter bytes) {
+    Show(call.card, MutableAt(call.out, section),
+         {{TrafficCounter::kPackets, packets}, {TrafficCounter::kOctets, bytes}});
+  };
+  show(V::kReceivedIbUnicast, kRxVportRdmaUnicastPackets, kRxVportRdmaUnicastBytes);
+  show(V::kTransmittedIbUnicast, kTxVportRdmaUnicastPackets, kTxVportRdmaUnicastBytes);
+  show(V::kReceivedEthUnicast, kRxVportUnicastPackets, kRxVportUnicastBytes);
+  show(V::kTransmittedEthUnicast, kTxVportUnicastPackets, kTxVportUnicastBytes);
+  show(V::kReceivedEthMulticast, kRxVportMulticastPackets, kRxVportMulticastBytes);
+  show(V::kTransmittedEthMulticast, kTxVportMulticastPackets, kTxVportMulticastBytes);
+  show(V::kReceivedEthBroadcast, kRxVportBroadcastPackets, kRxVportBroadcastBytes);
+  show(V::kTransmittedEthBroadcast, kTxVportBroadcastPackets, kTxVportBroadcastBytes);
   return Status::kOk;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/devices/mlx5/ethernet/vport_counters.h"
 #include "model/devices/mlx5/events.h"
 
 namespace weft::mlx5 {
@@ -81,18 +82,24 @@ void Receiver::Drain() {
     }
     net::FramePtr frame = buffer_.Pop().frame;
     buffered_bytes_ -= frame->size();
-    const net::MacAddress& destination = frame->ethernet.destination;
-    if (frame->is_roce()) {
-      DeliverRoce(*frame);
-    } else if (!card_.sideband || steering_.Claims(*frame)) {
-      if (!steering_.Steer(*frame)) card_.Report(cause::kNotSteered);
-    } else if (destination.multicast() || destination == card_.port_settings.mac) {
-      card_.sideband(std::move(frame));
-    } else {
-      card_.Report(cause::kNotForThisCard);
-    }
+    frame->is_roce() ? DeliverRoce(*frame) : DeliverEthernet(std::move(frame));
   }
   if (buffered_bytes_ <= timing.receive_buffer.count() / 4) SetCongested(false);
+}
+
+void Receiver::DeliverEthernet(net::FramePtr frame) {
+  const net::MacAddress& destination = frame->ethernet.destination;
+  const bool own = destination.multicast() || destination == card_.port_settings.mac;
+  const bool by_tables = !card_.sideband || steering_.Claims(*frame);
+  const bool steered = by_tables && steering_.Steer(*frame);
+  if (own || steered) CountAtVport(card_.counters, kVportReceives, *frame);
+  if (by_tables) {
+    if (!steered) card_.Report(cause::kNotSteered);
+  } else if (own) {
+    card_.sideband(std::move(frame));
+  } else {
+    card_.Report(cause::kNotForThisCard);
+  }
 }
 
 void Receiver::SetCongested(bool congested) {

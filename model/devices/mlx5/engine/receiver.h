@@ -34,6 +34,7 @@ class Receiver {
   void SendPauses();
   QueuePair* DestinationOf(const net::Frame& frame) const;
   bool HasGidOf(const net::Frame& frame) const;
+  void DeliverEthernet(net::FramePtr frame);
   void DeliverRoce(const net::Frame& frame);
 
   CardBase& card_;

@@ -155,6 +155,12 @@ struct CongestionCounters {  // query_cong_statistics_out
 struct VportCounters {  // query_vport_counter_out
   static constexpr Section kReceivedIbUnicast{0x180, 0x80};
   static constexpr Section kTransmittedIbUnicast{0x200, 0x80};
+  static constexpr Section kReceivedEthBroadcast{0x380, 0x80};
+  static constexpr Section kTransmittedEthBroadcast{0x400, 0x80};
+  static constexpr Section kReceivedEthUnicast{0x480, 0x80};
+  static constexpr Section kTransmittedEthUnicast{0x500, 0x80};
+  static constexpr Section kReceivedEthMulticast{0x580, 0x80};
+  static constexpr Section kTransmittedEthMulticast{0x600, 0x80};
 };
 
 struct TrafficCounter {  // traffic_counter
