@@ -17,6 +17,7 @@ DESCRIPTORS = {
         HashedL4 rss_hash_type CQE_RSS_HTYPE_L4; Checksum check_sum; GrhPresent flags_rqpn 1<<28;
         NetworkHeader flags_rqpn 3<<24; SourceQp flags_rqpn 0xffffff; L4Ok hds_ip_ext CQE_L4_OK;
         L3Ok hds_ip_ext CQE_L3_OK; L2Ok hds_ip_ext CQE_L2_OK; VlanStripped l4_l3_hdr_type 1;
+        L4Type l4_l3_hdr_type 7<<4; L3Type l4_l3_hdr_type 3<<2;
         VlanTag vlan_info; UserIndex srqn 0xffffff; Immediate immediate; ByteCount byte_cnt;
         Timestamp timestamp_h..timestamp_l; WqeOpcode sop_drop_qpn 0xff000000;
         Queue sop_drop_qpn 0xffffff; WqeCounter wqe_counter; Opcode op_own 0xf0;

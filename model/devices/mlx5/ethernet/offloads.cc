@@ -141,6 +141,19 @@ ChecksumVerdict VerifyChecksums(ByteView frame) {
                       net::OnesComplementSum(data, PseudoHeaderSum(frame, *headers)) == UINT16_MAX};
 }
 
+HeaderTypes Classify(ByteView frame) {
+  using L4 = HeaderTypes::L4;
+  constexpr Field kTcpAckFlag{107, 1};
+  const std::optional<Headers> headers = FindHeaders(frame);
+  if (!headers) return {};
+  const auto network = headers->v4 ? HeaderTypes::L3::kIpv4 : HeaderTypes::L3::kIpv6;
+  if (!headers->tcp()) return {network, headers->tcp_or_udp() ? L4::kUdp : L4::kNone};
+  const ByteView segment = Between(frame, headers->transport, headers->end);
+  if (!Get<bool>(segment, kTcpAckFlag)) return {network, L4::kTcpWithoutAck};
+  const bool has_data = segment.size() > Get<size_t>(segment, TcpLayout::kHeaderWords) * 4;
+  return {network, has_data ? L4::kTcpAckWithData : L4::kTcpAck};
+}
+
 bool CutIntoSegments(ByteView frame, uint32_t mss, const std::function<void(ByteView)>& emit) {
   constexpr uint32_t kMinMss = 8;
   const std::optional<Headers> headers = FindHeaders(frame);

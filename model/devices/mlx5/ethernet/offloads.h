@@ -21,6 +21,16 @@ struct ChecksumVerdict {
 };
 ChecksumVerdict VerifyChecksums(ByteView frame);
 
+// With the values that a CQE has. A fragment has no transport header.
+struct HeaderTypes {
+  enum class L3 : uint8_t { kNone, kIpv6, kIpv4 };
+  enum class L4 : uint8_t { kNone, kTcpWithoutAck, kUdp, kTcpAck, kTcpAckWithData };
+
+  L3 network = L3::kNone;
+  L4 transport = L4::kNone;
+};
+HeaderTypes Classify(ByteView frame);
+
 // Calls `emit` with frames of at most `mss` bytes of data. False if the frame cannot be cut.
 bool CutIntoSegments(ByteView frame, uint32_t mss, const std::function<void(ByteView)>& emit);
 

@@ -54,6 +54,9 @@ void EthernetReceiveQueue::Receive(net::Frame frame, Completion& completion) {
   Set(completion, Cqe::kL2Ok, true);
   Set(completion, Cqe::kL3Ok, verdict.network_ok);
   Set(completion, Cqe::kL4Ok, verdict.transport_ok);
+  const HeaderTypes types = Classify(image);
+  Set(completion, Cqe::kL3Type, types.network);
+  Set(completion, Cqe::kL4Type, types.transport);
   image.resize(std::max<size_t>(image.size(), net::kShortestFrameBytes));
   Set(completion, Cqe::kByteCount, image.size());
   const Payload bytes = Payload::Copy(image);

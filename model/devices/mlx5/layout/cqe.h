@@ -56,6 +56,8 @@ struct Cqe {
   static constexpr Field kL4Ok{28 * 8 + 5, 1};
   static constexpr Field kL3Ok{28 * 8 + 6, 1};
   static constexpr Field kL2Ok{28 * 8 + 7, 1};
+  static constexpr Field kL4Type{29 * 8 + 1, 3};
+  static constexpr Field kL3Type{29 * 8 + 4, 2};
   static constexpr Field kVlanStripped{29 * 8 + 7, 1};
   static constexpr Field kVlanTag{30 * 8, 16};
   static constexpr Field kUserIndex{33 * 8, 24};
