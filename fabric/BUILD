@@ -13,8 +13,9 @@ cc_library(
 
 cc_library(
     name = "fabric",
-    srcs = glob(["**/*.cc", "*/*.h"], exclude = ["topology/*", "partition/*", "link/ntb_cable.h"]),
+    srcs = glob(["**/*.cc", "*/*.h"], exclude = ["topology/*", "partition/*", "capture/cable_record.h", "link/ntb_cable.h"]),
     hdrs = [
+        "capture/cable_record.h",
         "events.h",
         "link/ntb_cable.h",
         "network.h",

@@ -74,6 +74,20 @@ class Network::Parts {
     capture.value().Write(interface->second, plane.simulation.now(), frame);
   }
 
+  // A simulation with cables is never divided.
+  void Tap(NtbCable& cable) {
+    const auto writer = [this](Capture::LinkType type) {
+      return [this, type](const pci::CableEnd& from, const pci::CableEnd& to, const auto&... what) {
+        const auto [interface, fresh] = cable_interfaces.try_emplace({&from, type});
+        if (fresh)
+          interface->second = capture.value().AddInterface(from.name() + ">" + to.name(), type);
+        capture.value().Write(interface->second, plane.simulation.now(), what...);
+      };
+    };
+    taps.push_back(cable.transactions().Subscribe(writer(Capture::LinkType::kCable)));
+    taps.push_back(cable.frames().Subscribe(writer(Capture::LinkType::kEthernet)));
+  }
+
   // Of all ranks.
   SwitchCounters Totals() const {
     SwitchCounters own;
@@ -100,6 +114,7 @@ class Network::Parts {
   std::map<uint32_t, Timer> reroutes;
   std::optional<Capture> capture;
   std::map<std::pair<uint32_t, uint32_t>, uint32_t> interfaces;  // Of the capture, by link and end.
+  std::map<std::pair<const pci::CableEnd*, Capture::LinkType>, uint32_t> cable_interfaces;
   MessageType<uint32_t, uint32_t, net::Frame> captured{plane.simulation,
                                                        std::bind_front(&Parts::Write, this)};
   std::vector<Subscription> taps;
@@ -255,6 +270,9 @@ std::optional<std::string> Network::StartCapture(const CaptureConfig& config) {
   if (parts_->plane.simulation.coordinates()) {
     const Capture& capture = parts_->capture.emplace(config.path, config.snap_length);
     if (capture.error()) return capture.error();
+  }
+  for (auto& [link, cable] : parts_->cables) {
+    if (config.links.empty() || std::ranges::count(config.links, link) != 0) parts_->Tap(cable);
   }
   for (const uint32_t end : {0, 1}) {
     for (const uint32_t link : config.links) parts_->Tap(link, end, /*own_only=*/false);

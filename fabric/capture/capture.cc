@@ -19,7 +19,6 @@ constexpr uint32_t kSectionHeaderBlock = 0x0a0d'0d0a;
 constexpr uint32_t kInterfaceBlock = 1;
 constexpr uint32_t kEnhancedPacketBlock = 6;
 constexpr uint32_t kByteOrderMagic = 0x1a2b'3c4d;
-constexpr uint16_t kLinkTypeEthernet = 1;
 constexpr uint16_t kEndOfOptions = 0;
 constexpr uint16_t kInterfaceNameOption = 2;
 constexpr uint16_t kTimeResolutionOption = 9;
@@ -42,9 +41,9 @@ Capture::Capture(std::string path, uint32_t snap_length)
   EndBlock();
 }
 
-uint32_t Capture::AddInterface(std::string_view name) {
+uint32_t Capture::AddInterface(std::string_view name, LinkType type) {
   BeginBlock(kInterfaceBlock);
-  Append(kLinkTypeEthernet);
+  Append(type);
   Append(uint16_t{0});
   Append(snap_length_);
   AppendOption(kInterfaceNameOption, {reinterpret_cast<const uint8_t*>(name.data()), name.size()});
@@ -57,6 +56,19 @@ uint32_t Capture::AddInterface(std::string_view name) {
 void Capture::Write(uint32_t interface, const Time& when, const net::Frame& frame) {
   if (file_ == nullptr) return;
   net::Serialize(frame, image_);
+  WriteImage(interface, when);
+}
+
+void Capture::Write(uint32_t interface, const Time& when, const CableRecord& record,
+                    const Payload& data) {
+  if (file_ == nullptr) return;
+  image_.resize(sizeof record + data.size());
+  std::memcpy(image_.data(), &record, sizeof record);
+  data.CopyTo(ByteSpan(image_).subspan(sizeof record));
+  WriteImage(interface, when);
+}
+
+void Capture::WriteImage(uint32_t interface, const Time& when) {
   const ByteView kept = Clip(ByteView(image_), 0, snap_length_ == 0 ? SIZE_MAX : snap_length_);
   const uint64_t nanoseconds = when.value() / 1000;
   BeginBlock(kEnhancedPacketBlock);

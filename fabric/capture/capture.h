@@ -1,4 +1,4 @@
-// Writes frames to a pcapng file.
+// Writes frames, and the transactions of NTBs, to a pcapng file.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fabric/capture/cable_record.h"
 #include "model/core/units.h"
 #include "model/net/frame.h"
 
@@ -20,9 +21,13 @@ class Capture {
   // A snap length of zero keeps frames whole.
   Capture(std::string path, uint32_t snap_length);
 
+  // PCI Express has no link type of its own, so a cable has the first that is for private use.
+  enum class LinkType : uint16_t { kEthernet = 1, kCable = 147 };
+
   // Returns the interface's number.
-  uint32_t AddInterface(std::string_view name);
+  uint32_t AddInterface(std::string_view name, LinkType type = LinkType::kEthernet);
   void Write(uint32_t interface, const Time& when, const net::Frame& frame);
+  void Write(uint32_t interface, const Time& when, const CableRecord& record, const Payload& data);
   void Close();
 
   // The first failure. Nothing is written after it, and the file ends with a whole block.
@@ -36,6 +41,7 @@ class Capture {
   void AppendOption(uint16_t code, ByteView value);
   void BeginBlock(uint32_t type);
   void EndBlock();
+  void WriteImage(uint32_t interface, const Time& when);
   void Flush();
   void Fail();
 

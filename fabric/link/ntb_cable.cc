@@ -68,6 +68,9 @@ void NtbCable::ComeUp() {
   up_ = true;
   for (Lane& lane : lanes_) {
     lane.free = simulation_.now();
+    lane.Trace({.type = CableRecord::Type::kLinkUp,
+                .generation = static_cast<uint8_t>(trained_.generation),
+                .lanes = static_cast<uint8_t>(trained_.lanes)});
     lane.receiver->OnLinkChanged(pci::TrainedLink{trained_.generation, trained_.lanes});
   }
 }
@@ -83,7 +86,10 @@ void NtbCable::GoDown() {
     lane.frames_in_flight.Clear();
   }
   for (Lane& lane : lanes_) intact_ ? lane.in_flight.Flush() : lane.in_flight.Clear();
-  for (Lane& lane : lanes_) lane.receiver->OnLinkChanged(std::nullopt);
+  for (Lane& lane : lanes_) {
+    lane.Trace({.type = CableRecord::Type::kLinkDown});
+    lane.receiver->OnLinkChanged(std::nullopt);
+  }
 }
 
 Time NtbCable::TimeFor(uint32_t bytes) const {
@@ -92,12 +98,11 @@ Time NtbCable::TimeFor(uint32_t bytes) const {
 }
 
 NtbCable::Lane::Lane(NtbCable& cable)
-    : in_flight(
-          cable.simulation_,
-          [this](PostedWrite write) { receiver->OnWrite(write.address, std::move(write.data)); }),
+    : in_flight(cable.simulation_, [this](const PostedWrite& write) { Land(write); }),
       frame_turn(cable.simulation_, [this] { SendNextFrame(); }),
       frames_in_flight(cable.simulation_,
                        [this](net::FramePtr frame) {
+                         cable_.frames_.Emit(*opposite().receiver, *receiver, *frame);
                          if (frame_receiver) frame_receiver(std::move(frame));
                        }),
       cable_(cable) {}
@@ -122,7 +127,30 @@ void NtbCable::Lane::SendNextFrame() {
 void NtbCable::Lane::Read(uint64_t address, ByteSpan bytes) {
   // The request pushes the writes before it, and so does the answer.
   for (Lane& lane : cable_.lanes_) lane.in_flight.Flush();
-  receiver->OnRead(address, bytes);
+  const pci::Landing landing = receiver->OnRead(address, bytes);
+  if (!cable_.transactions_.active()) return;
+  CableRecord record{.type = CableRecord::Type::kRead,
+                     .target = landing.target,
+                     .size = static_cast<uint32_t>(bytes.size()),
+                     .link_address = address,
+                     .target_address = landing.address};
+  Trace(record);
+  record.type = CableRecord::Type::kCompletion;
+  opposite().Trace(record, Payload::Copy(bytes));
+}
+
+void NtbCable::Lane::Land(const PostedWrite& write) {
+  const pci::Landing landing = receiver->OnWrite(write.address, write.data);
+  Trace({.type = CableRecord::Type::kWrite,
+         .target = landing.target,
+         .size = write.data.size(),
+         .link_address = write.address,
+         .target_address = landing.address},
+        write.data);
+}
+
+void NtbCable::Lane::Trace(const CableRecord& record, const Payload& data) const {
+  cable_.transactions_.Emit(*opposite().receiver, *receiver, record, data);
 }
 
 }  // namespace weft::fabric

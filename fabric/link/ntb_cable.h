@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <functional>
 
+#include "fabric/capture/cable_record.h"
 #include "fabric/topology/topology.h"
 #include "model/core/timer.h"
+#include "model/core/trace_source.h"
 #include "model/net/frame.h"
 #include "model/pci/cable.h"
 
@@ -31,6 +33,12 @@ class NtbCable {
   void ListenForFrames(const pci::CableEnd& at, std::function<void(net::FramePtr)> receive);
   uint64_t link_downs() const { return link_downs_; }
 
+  // Each tells of what arrives, with the end that sent it and the end that gets it.
+  TraceSource<pci::CableEnd, pci::CableEnd, CableRecord, Payload>& transactions() {
+    return transactions_;
+  }
+  TraceSource<pci::CableEnd, pci::CableEnd, net::Frame>& frames() { return frames_; }
+
  private:
   struct PostedWrite {
     uint64_t address;
@@ -45,6 +53,9 @@ class NtbCable {
     void Read(uint64_t address, ByteSpan bytes) override;
     void OnEnabledChanged() override { cable_.Retrain(); }
 
+    void Trace(const CableRecord& record, const Payload& data = {}) const;
+    const Lane& opposite() const { return cable_.lanes_[this == cable_.lanes_.data() ? 1 : 0]; }
+
     pci::CableEnd* receiver = nullptr;
     DelayLine<PostedWrite> in_flight;
     Time free;
@@ -57,6 +68,7 @@ class NtbCable {
     // Returns when the bytes arrive.
     Time Occupy(uint32_t bytes);
     void SendNextFrame();
+    void Land(const PostedWrite& write);
 
     NtbCable& cable_;
   };
@@ -72,6 +84,8 @@ class NtbCable {
   Timer training_;
   // What both ends can do, with the sum of their latencies.
   pci::LinkConfig trained_;
+  TraceSource<pci::CableEnd, pci::CableEnd, CableRecord, Payload> transactions_;
+  TraceSource<pci::CableEnd, pci::CableEnd, net::Frame> frames_;
   uint64_t link_downs_ = 0;
   bool intact_ = true;
   bool up_ = false;

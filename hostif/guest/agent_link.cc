@@ -78,6 +78,10 @@ bool AgentLink::Dispatch(AgentMessage message) {
     ready_ ? events_.on_ready() : events_.on_notice(message.data);
     return true;
   }
+  if (message.verb == Verb::kDriverError) {
+    if (events_.on_driver_error) events_.on_driver_error(message.data);
+    return true;
+  }
   if (message.verb == Verb::kOpenedDevice && events_.on_device_opened) events_.on_device_opened();
   // A program may have been forgotten while its messages were on their way.
   const auto program = programs_.find(message.program);

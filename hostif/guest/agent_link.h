@@ -24,6 +24,7 @@ class AgentLink {
     // The link is closed by then. A line that merely ends is not reported: QEMU's exit follows.
     std::function<void()> on_protocol_error;
     std::function<void()> on_device_opened;
+    std::function<void(const std::string&)> on_driver_error;
   };
 
   AgentLink(boost::asio::io_context& io, Events events);

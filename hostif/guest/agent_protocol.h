@@ -28,7 +28,8 @@ enum class Verb : uint32_t {
   kNotice,  // The data is a sentence for the user.
   kListening,
   kOpenedDevice,
-  kExit,  // `value` is the status. All output has come before.
+  kDriverError,  // The data is a line of the kernel's log.
+  kExit,         // `value` is the status. All output has come before.
 
   // To the agent, about no one program.
   kSuspend,    // To RAM.

@@ -75,7 +75,8 @@ class Guest : public os::Machine {
                    .on_device_opened =
                        [this] {
                          if (events_.on_device_opened) events_.on_device_opened();
-                       }}) {
+                       },
+                   .on_driver_error = config_.on_driver_error}) {
     if (config_.sideband != nullptr) {
       sideband_.emplace(io, *config_.sideband, [this](const std::string& text) { Notice(text); });
     }

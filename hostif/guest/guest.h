@@ -55,6 +55,8 @@ struct GuestConfig {
   bool awaits_carrier = false;
   // Where to keep the kernel's log, as HOST.kernel.log. If empty, nowhere.
   std::string log_directory;
+  // Gets errors that drivers log about their devices, once the guest is ready.
+  std::function<void(const std::string& message)> on_driver_error;
   // Gets each report of a bug that the kernel prints, before the exit of the program that met it.
   std::function<void(const std::string& headline, const std::vector<std::string>& trace)> on_oops;
   std::function<void(const KilledProgram&)> on_out_of_memory;

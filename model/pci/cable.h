@@ -39,6 +39,21 @@ struct TrainedLink {
   uint32_t lanes;
 };
 
+// Where a transaction from the cable went, for those who observe it.
+struct Landing {
+  enum class Target : uint8_t {
+    kNowhere,
+    kMemory,
+    kRegister,
+    kScratchpad,
+    kDoorbell,
+    kLostToFault
+  };
+
+  Target target = Target::kNowhere;
+  uint64_t address = 0;  // On the receiver's bus, or in its BAR0.
+};
+
 class CableEnd {
  public:
   virtual ~CableEnd() = default;
@@ -51,8 +66,8 @@ class CableEnd {
   virtual void OnPlugged(CableLane& outgoing) = 0;
   // Nothing when the link has gone down.
   virtual void OnLinkChanged(std::optional<TrainedLink> link) = 0;
-  virtual void OnWrite(uint64_t address, Payload data) = 0;
-  virtual void OnRead(uint64_t address, ByteSpan bytes) = 0;
+  virtual Landing OnWrite(uint64_t address, Payload data) = 0;
+  virtual Landing OnRead(uint64_t address, ByteSpan bytes) = 0;
 };
 
 }  // namespace weft::pci

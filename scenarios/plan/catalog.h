@@ -18,6 +18,9 @@ inline constexpr FindingKind kNoRdmaTraffic{
     "no-rdma-traffic",
     "Under --strict, programs on several hosts opened their cards, and then used only TCP or UDP.",
     "See why they fell back: most libraries have a setting that forbids it."};
+inline constexpr FindingKind kDriverError{
+    "driver-error", "A program in a guest failed, and a driver had logged an error while it ran.",
+    "Find the message in the driver's source. The guest's kernel log has the rest."};
 inline constexpr FindingKind kNoProvider{
     "no-provider",
     "A command failed without finding a device, for which libibverbs has no provider.",
@@ -35,7 +38,7 @@ inline constexpr FindingKind kKernelOops{"kernel-oops",
                                          "Follow its trace. The guest's kernel log has all of it."};
 
 inline constexpr std::array kFindingKinds{kStalled,  kNoDeviceOpened, kNoRdmaTraffic, kNoProvider,
-                                          kHostDied, kOutOfMemory,    kKernelOops};
+                                          kHostDied, kOutOfMemory,    kKernelOops,    kDriverError};
 
 // By name, and each name once.
 const std::vector<FindingKind>& AllFindingKinds();

@@ -104,6 +104,7 @@ void Machines::AddGuest(uint32_t host, const std::string& log_directory) {
                                           std::hash<std::string>()(headline),
                                           "has a kernel that says: {}", text);
   };
+  config.on_driver_error = std::bind_front(&DriverErrors::Note, &driver_errors_, host);
   const DevicePlan& first = *plan_.ports[host];
   config.on_out_of_memory = [this, host,
                              bytes = config.memory_bytes](const guest::KilledProgram& killed) {
@@ -249,7 +250,19 @@ std::unique_ptr<os::Program> Machines::Run(uint32_t host, os::Command command,
   if (const auto program = os::FindRuntimeFile("scenarios/library/mistakes/weft-mistake");
       program.ok())
     AddToPath(command.environment, program->parent_path().string());
-  return machines_.at(host).machine->Run(command, std::move(events));
+  const auto running = std::make_shared<const os::Program*>();
+  events.on_exit = [this, host, running, mark = driver_errors_.Mark(),
+                    on_exit = std::move(events.on_exit)](int status) {
+    const bool stopped =
+        status == os::StatusOfSignal(SIGKILL) || status == os::StatusOfSignal(SIGTERM);
+    if (status != 0 && !stopped && *running != nullptr && (*running)->opened_device())
+      driver_errors_.Explain(host, mark);
+    if (on_exit) on_exit(status);
+  };
+  std::unique_ptr<os::Program> program =
+      machines_.at(host).machine->Run(command, std::move(events));
+  *running = program.get();
+  return program;
 }
 
 std::string Machines::FillInAddresses(std::string_view text) const {

@@ -14,6 +14,7 @@
 #include "hostif/tap/sideband.h"
 #include "hostif/vfio_user/server.h"
 #include "scenarios/plan/plan.h"
+#include "scenarios/run/driver_errors.h"
 #include "scenarios/run/rdma_use.h"
 #include "scenarios/run/resources.h"
 #include "scenarios/run/world.h"
@@ -93,6 +94,7 @@ class Machines {
   RunResources& resources_;
   World& world_;
   RdmaUse rdma_use_;
+  DriverErrors driver_errors_{world_};
   bool timed_traffic_ = false;
   std::unique_ptr<process::Hosts> process_hosts_;
   std::map<uint32_t, Entry> machines_;

@@ -21,6 +21,7 @@
 #include <map>
 #include <utility>
 
+#include "hostif/guest/agent/driver_errors.h"
 #include "hostif/guest/agent/job.h"
 #include "hostif/guest/agent/listeners.h"
 #include "hostif/os/spawn.h"
@@ -83,6 +84,7 @@ class Agent {
     for (const Descriptor* source : {&port_, &child_signals_, &device_opens_, &kernel_events_}) {
       waits.push_back({.fd = source->get(), .events = POLLIN});
     }
+    waits.push_back({.fd = driver_errors_.descriptor().get(), .events = POLLIN});
     bool awaits_listener = false;
     for (const auto& [number, job] : jobs_) {
       job.AddWaits(waits);
@@ -91,6 +93,7 @@ class Agent {
     poll(waits.data(), waits.size(), awaits_listener ? kListenerPollPeriod.count() : -1);
 
     NoticeDeviceOpens();
+    if (waits[4].revents != 0) ReportDriverErrors();
     if (waits[0].revents != 0) Receive();
     if (waits[1].revents != 0) Reap();
     if (waits[3].revents != 0) HandleKernelEvents();
@@ -130,6 +133,7 @@ class Agent {
 
   void Reap() {
     Discard(child_signals_);
+    ReportDriverErrors();
     int status = 0;
     for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
       NoticeDeviceOpens();
@@ -146,6 +150,12 @@ class Agent {
   void NoticeDeviceOpens() {
     if (!Discard(device_opens_)) return;
     for (auto& [number, job] : jobs_) job.OnDeviceOpened();
+  }
+
+  // Of a burst, only the first is of use.
+  void ReportDriverErrors() {
+    const std::vector<std::string> errors = driver_errors_.Take();
+    if (!errors.empty()) Send({.verb = Verb::kDriverError, .data = errors.front()});
   }
 
   void LookForListeners() {
@@ -178,6 +188,7 @@ class Agent {
   Descriptor child_signals_ = OpenChildSignals();
   Descriptor device_opens_{inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
   Descriptor kernel_events_ = OpenKernelEvents();
+  DriverErrors driver_errors_;
   AgentMessageReader reader_;
   std::map<uint32_t, Job> jobs_;
   Clock::time_point next_look_;

@@ -139,9 +139,10 @@ class Bridge : public pci::CableEnd, private pci::Device {
   Time WriteWindow(WindowAddress at, Payload data);
   void ReadWindow(WindowAddress at, ByteSpan bytes);
   Time Send(uint64_t address, Payload data);
-  void OnWrite(uint64_t address, Payload data) override;
-  void OnRead(uint64_t address, ByteSpan bytes) override;
-  void WriteFromPeer(uint64_t offset, const Payload& data);
+  pci::Landing OnWrite(uint64_t address, Payload data) override;
+  pci::Landing OnRead(uint64_t address, ByteSpan bytes) override;
+  pci::Landing AtRegister(uint64_t offset) const;
+  pci::Landing WriteFromPeer(uint64_t offset, const Payload& data);
   bool ExplainOverrun(uint32_t bar, uint64_t offset, size_t size) override;
   bool RequireLink(Transaction transaction);
   template <typename... Facts>

@@ -10,6 +10,8 @@
 namespace weft::ntb {
 namespace {
 
+using Target = pci::Landing::Target;
+
 // Whether `size` bytes at `at` end by `limit`.
 bool EndsBy(uint64_t at, uint64_t size, uint64_t limit) { return at < limit && size <= limit - at; }
 
@@ -153,38 +155,49 @@ std::optional<pci::DmaAddress> Bridge::TranslateIncoming(uint64_t address,
   return Miss(event::kNoSecondaryBar, transaction.kind, address);
 }
 
-void Bridge::OnWrite(uint64_t address, Payload data) {
-  if (data.size() == 0) return;
+pci::Landing Bridge::OnWrite(uint64_t address, Payload data) {
+  if (data.size() == 0) return {};
   counters_.Add(Counter::kRxBytes, data.size());
   if (const std::optional<uint64_t> offset = RegisterOffset(address)) {
     return WriteFromPeer(*offset, data);
   }
   const std::optional<pci::DmaAddress> target = TranslateIncoming(address, {"write", data.size()});
-  if (!target) return;
+  if (!target) return {};
   if (const std::optional<WriteFault> fault = write_fault_.Ask(data.size())) {
-    if (!fault->flip_bit) return;
+    if (!fault->flip_bit) return {Target::kLostToFault, format_as(*target)};
     data = WithBitFlipped(data, *fault->flip_bit);
   }
   // A posted write has no completion that could carry an error. The DMA engine records a finding.
   (void)function_.dma().WritePayload(*target, std::move(data));
+  return {Target::kMemory, format_as(*target)};
 }
 
-void Bridge::WriteFromPeer(uint64_t offset, const Payload& data) {
+pci::Landing Bridge::AtRegister(uint64_t offset) const {
+  if (IsDoorbell(offset)) return {Target::kDoorbell, offset};
+  const bool scratchpad = offset - Mmio::kSpad < kScratchpads * sizeof(uint32_t);
+  return {scratchpad ? Target::kScratchpad : Target::kRegister, offset};
+}
+
+pci::Landing Bridge::WriteFromPeer(uint64_t offset, const Payload& data) {
   if (IsDoorbell(offset)) {
-    if (lost_doorbell_fault_.Ask()) return;
+    if (lost_doorbell_fault_.Ask()) return {Target::kLostToFault, offset};
     counters_.Add(Counter::kRxDoorbells);
   }
-  if (mmio_.Write(Writer::kPeer, offset, BytesOf(data))) return;
-  simulation_.findings().Record(pci::kBadRegisterAccess, name(), 1,
-                                "has no register at {:#x} that its peer may write.", offset);
+  if (!mmio_.Write(Writer::kPeer, offset, BytesOf(data))) {
+    simulation_.findings().Record(pci::kBadRegisterAccess, name(), 1,
+                                  "has no register at {:#x} that its peer may write.", offset);
+  }
+  return AtRegister(offset);
 }
 
-void Bridge::OnRead(uint64_t address, ByteSpan bytes) {
+pci::Landing Bridge::OnRead(uint64_t address, ByteSpan bytes) {
   if (const std::optional<uint64_t> offset = RegisterOffset(address)) {
-    return mmio_.Read(*offset, bytes);
+    mmio_.Read(*offset, bytes);
+    return AtRegister(*offset);
   }
   const std::optional<pci::DmaAddress> source = TranslateIncoming(address, {"read", bytes.size()});
   if (!source || !function_.dma().ReadPayload(*source, bytes)) std::ranges::fill(bytes, 0xff);
+  return source ? pci::Landing{Target::kMemory, format_as(*source)} : pci::Landing{};
 }
 
 }  // namespace weft::ntb

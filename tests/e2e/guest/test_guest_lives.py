@@ -97,6 +97,20 @@ def test_a_machine_of_ones_own_reboots_quits_and_attaches_again(weft):
     assert not re.search(r"^weft: [a-z-]+: [ab]\b", server.wait().expect(0).err, re.MULTILINE)
 
 
+def test_a_machine_that_shares_no_memory_is_reached_by_messages(weft):
+    weft("run", "--vm", "--", "true", timeout=8 * PATIENCE).expect(0)
+    server = weft.start("serve")
+    server.wait_for("is ready")
+    arguments = dict(line.split(": ", 1) for line in server.out.splitlines())
+    b = OwnMachine(weft, arguments["b"], "198.18.0.2")
+    a = OwnMachine(weft, "-m 1G " + arguments["a"][arguments["a"].index("-device"):], "198.18.0.1")
+    command = "chroot /host ibv_rc_pingpong -g 3 -e -c -n 20"
+    b.type(command)
+    a.type(f"until {command} 198.18.0.2; do sleep 0.2; done")
+    assert "invalid data" not in a.read_until("20 iters in") + b.read_until("20 iters in")
+    assert "dma-refused" not in server.err
+
+
 CHECKS = {
     "roce": ("rping -s -V -C 5 -S 60000", "rping -c -V -C 5 -S 60000 -a {a}"),
     "efa": ("fi_pingpong -p efa -e rdm -I 5 -S 65536 -c",),

@@ -3,6 +3,7 @@
 import hashlib
 import random
 import re
+import shutil
 
 import pytest
 
@@ -64,13 +65,29 @@ class TestBothEndsInOneGuest:
             wanted = {**self.IN_BOTH_DUMPS, **dump}
             assert {name: page[name] for name in wanted} == wanted
 
+    # Just before the MSI test, some vectors of each bridge are freed, so that it has any to try.
+    SPARE_VECTORS = r"""
+        irqs=$(for slot in 4 5; do
+                 ls /sys/bus/pci/devices/0000:00:0$slot.0/msi_irqs | sort -n | sed -n %s
+               done | xargs)
+        echo "install ntb_msi_test for irq in $irqs; do" \
+          'echo $irq >/sys/module/spare_irqs/parameters/release; done;' \
+          "modprobe --ignore-install ntb_msi_test" >/run/modprobe.d/spare.conf
+    """
+
     @pytest.mark.full
-    def test_the_kernels_selftest_passes_also_with_dma(self, weft):
-        guests = Guests(weft, self.SCENARIO % "ntb { } ntb_far_end { }")
+    @pytest.mark.parametrize("model, vectors", [("BROADWELL", "2,3p"), ("SKYLAKE", "9,10p")])
+    def test_the_kernels_selftest_passes_with_dma_and_msi(self, weft, model, vectors):
+        shutil.copytree(ROOT / "tests/e2e/spare_irqs", weft.directory / "spare_irqs")
+        guests = Guests(weft, self.SCENARIO % f"ntb {{ model: {model} }} ntb_far_end {{ }}",
+                        "--module", "spare_irqs", "--cpus", "2")
+        guests.output("a", self.SPARE_VECTORS % vectors)
         script = source("tools/testing/selftests/ntb/ntb_test.sh")
         out = guests.start("a", f"bash {script} -d -p 20 0000:00:04.0 0000:00:05.0").wait(600)
         assert out.expect().err == ""
-        assert out.out.count("Passed") == 16 and out.out.count("Unsupported") == 2
+        assert out.out.count("Running MSI interrupt tests") == 2
+        assert guests.output("a", "dmesg | grep -c 'Found 2 interrupts on peer'") != "0"
+        assert out.out.count("Passed") == 19 and out.out.count("Unsupported") == 2
         assert "Running remote perf test with DMA" in out.out
         assert guests.counter("a.tx_dma_bytes") >= 1 << 20
         assert warnings(guests, "a") == []
@@ -98,6 +115,12 @@ def link_works(guests):
     for host in "ab":
         guests.wait_until(host, CARRIER)
     guests.output("a", "ip neigh flush dev eth0; ping -c 1 -w 30 b")
+
+
+def test_the_dma_engine_has_a_function_for_each_of_eight_channels(guests):
+    channels = guests.output("a", "cd /sys/class/dma; cat */device/device; realpath */device")
+    assert sorted(word[-7:] for word in channels.split()) == [
+        *(f"00:05.{n}" for n in range(8)), *(f"0x6f2{n}" for n in range(8))]
 
 
 def test_ping(guests):
@@ -140,6 +163,41 @@ def test_the_link_comes_back_when_one_side_reloads_its_drivers(guests):
     assert warnings(guests, "a") == warnings(guests, "b") == []
 
 
+def test_a_failure_is_explained_by_the_error_that_the_peers_driver_logged(guests):
+    def fail(while_running):
+        program = guests.start("a", "ibv_devinfo >/dev/null; echo ready; "
+                                    "until [ -e /run/fail ]; do sleep 0.1; done; rm /run/fail; false")
+        program.wait_for("ready", PATIENCE)
+        guests.output("b", while_running)
+        guests.output("a", "touch /run/fail")
+        program.wait(PATIENCE).expect(1)
+
+    fail("echo '<3>not from a driver' >/dev/kmsg")
+    assert "driver-error" not in guests.findings()
+    fail("rmmod ntb_netdev ntb_transport; modprobe ntb_msi_test num_irqs=99; rmmod ntb_msi_test")
+    assert re.search("driver-error: b .* on a failed: .*requires at least 199 spads",
+                     guests.ctl("status"))
+    guests.output("b", "modprobe ntb_netdev")
+    link_works(guests)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("options", [(), ("--iommu",)], ids=["plain", "iommu"])
+def test_skylake_carries_every_byte(weft, options):
+    guests = Guests(weft, """host { name: "a" ntb { model: SKYLAKE } } host { name: "b" ntb { } }
+                             link { between: ["a", "b"] }""", "--cpus", "2", *options)
+    assert guests.output("b", "cat /sys/bus/pci/devices/*:0[45].0/device") == "0x201c\n0x2021"
+    if options:
+        assert guests.output("b", "cat /sys/bus/pci/devices/*:05.?/iommu_group/type | uniq") == "DMA"
+    data = random.Random(2).randbytes(1 << 20)
+    (weft.directory / "data").write_bytes(data)
+    received, _ = guests.pair("nc -l 5000 | md5sum", "nc -N a 5000 <data")
+    assert received.split()[0] == hashlib.md5(data).hexdigest()
+    copies = guests.output("b", "grep tx_async /sys/kernel/debug/ntb_transport/*/qp0/stats")
+    assert int(copies.split()[-1]) > 100
+    assert guests.findings() == set() and warnings(guests, "a") == warnings(guests, "b") == []
+
+
 @pytest.mark.full
 def test_the_link_comes_up_30_times_in_either_order(guests):
     for order in ["ab", "ba"] * 15:
@@ -161,6 +219,8 @@ def test_a_long_burst_of_posted_writes_times_nothing_out(guests):
 
 @pytest.mark.parametrize("ours, theirs, prefixes", [
     ("layout.h", "ntb/hw/intel/ntb_hw_gen1.h", {"Mmio": "XEON", "Config": "XEON"}),
+    ("skylake_layout.h", "ntb/hw/intel/ntb_hw_gen3.h",
+     {"SkylakeMmio": "GEN3", "SkylakeConfig": "GEN3"}),
     ("ioat_layout.h", "dma/ioat/registers.h", {"Mmio": "IOAT", "ChannelMmio": "IOAT2?3?(CHAN)?"})])
 def test_registers_lie_where_the_driver_has_them(guests, ours, theirs, prefixes):
     defines = re.findall(r"#define (\w+)_OFFSETL?\s+(0x\w+)",
@@ -169,7 +229,7 @@ def test_registers_lie_where_the_driver_has_them(guests, ours, theirs, prefixes)
     checked = 0
     for struct, prefix in prefixes.items():
         body = re.search(rf"struct {struct} {{(.*?)\n}};", text, re.S)[1]
-        for name, offset in re.findall(r"uint32_t k(?!Msix|\w*Bytes)(\w+) = (\w+);", body):
+        for name, offset in re.findall(r"uint32_t k(?!Msix|Base|\w*Bytes)(\w+) = (\w+);", body):
             found = {int(value, 16) for define, value in defines
                      if re.fullmatch(prefix + name.upper(), define.replace("_", ""))}
             assert int(offset, 16) in found, name

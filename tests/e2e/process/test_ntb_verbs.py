@@ -1,6 +1,7 @@
 """Verbs straight over the NTB, on simulated hosts and on process hosts."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -25,6 +26,50 @@ def test_a_window_that_is_too_small_is_really_missed(weft):
     assert "falls back from state 5 (ready)" in result.err and "bar45_bits: 35" in result.err
     counters = weft.report()["counters"]
     assert counters["a.link_up_events"] == 1 and counters["a.upstream_memory_miss"] > 0
+
+
+def test_programs_run_over_skylake(weft):
+    result = pair(weft, "ibv_rc_pingpong", "-d", "ntrdma_0", "-g", "0", "-c", "-n", "50",
+                  options=("--strict", "--set", "host.a.ntb.model=SKYLAKE"))
+    assert "50 iters" in result.out and "invalid data" not in result.out
+
+
+@pytest.mark.parametrize("settings, words", [
+    (["a.ntb.model=SKYLAKE", "b.ntb.model=BROADWELL"], "need the same model"),
+    (["a.ntb.model=SKYLAKE", "b.ntb.split_bar=true"], "cannot split")])
+def test_bridges_that_cannot_be_are_refused(weft, settings, words):
+    options = [word for setting in settings for word in ("--set", f"host.{setting}")]
+    assert words in weft("check", *NTB, *options).expect(2).err
+
+
+def dissected(weft, shown, *fields):
+    return subprocess.check_output(
+        ["tshark", "-X", f"lua_script:{ROOT}/tools/wireshark/weft-ntb.lua", "-r",
+         weft.directory / "out/capture.pcapng", "-Y", shown, "-T", "fields",
+         *(f"-e{field}" for field in fields)], text=True, stderr=subprocess.DEVNULL).splitlines()
+
+
+@pytest.mark.parametrize("model", ["BROADWELL", "SKYLAKE"])
+def test_a_capture_shows_each_transaction(weft, model):
+    scenario = weft.write("flow.txtpb", flow('op: WRITE size: "64KiB" count: 3 verify: true'))
+    weft("run", scenario, *NTB, "--set", f"host.a.ntb.model={model}", "--out", "out", "--capture",
+         "--fault", 'lose_doorbell { host: "a" count: 1 }').expect()
+    rows = [row.split("\t") for row in dissected(
+        weft, "!_ws.lua.error", "frame.interface_name", "ntb.type", "ntb.size", "_ws.col.Info")]
+    to_b = [row for row in rows if row[0] == "a/ntb0>b/ntb0"]
+    assert to_b[0][3] == "Link up: gen3x8"
+    written = sum(int(size) for _, kind, size, _ in to_b if kind == "1")
+    assert written == weft.report()["counters"]["b.rx_bytes"] > 3 << 16
+    words = "\n".join(row[3] for row in rows)
+    for text in ("scratchpad 1 = 0x57460001", "doorbell 5", "doorbell 0", "4096 bytes: memory at"):
+        assert text in words
+    assert words.count("lost to a fault") == 1
+
+
+def test_a_capture_has_the_frames_that_share_the_cable(weft):
+    pair(weft, "ibv_rc_pingpong", "-d", "ntrdma_0", "-g", "0", "-n", "1", options=("--capture",))
+    assert {row[:4] for row in dissected(weft, "tcp.flags.syn == 1", "frame.interface_name")} == {
+        "a/nt", "b/nt"}
 
 
 @pytest.mark.parametrize("op", ["SEND", "WRITE", "READ"])

@@ -1,0 +1,31 @@
+// Explains a guest's failed program by the errors that drivers logged while it ran.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "scenarios/run/world.h"
+
+namespace weft::scenarios {
+
+class DriverErrors {
+ public:
+  explicit DriverErrors(World& world) : world_(world) {}
+
+  void Note(uint32_t host, const std::string& message);
+  // Call when a program starts. The result is for Explain().
+  uint64_t Mark();
+  // The program on `host` had opened an RDMA device, and has failed.
+  void Explain(uint32_t host, uint64_t mark) const;
+
+ private:
+  // The first after each mark, since later ones tend to follow from it.
+  using Errors = std::map<uint64_t, std::string>;
+
+  World& world_;
+  uint64_t marks_ = 0;
+  std::map<uint32_t, Errors> hosts_;
+};
+
+}  // namespace weft::scenarios
