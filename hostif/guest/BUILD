@@ -45,7 +45,11 @@ cc_library(
     name = "guest",
     srcs = glob(["*.cc"], exclude = IN_OTHER_TARGETS),
     hdrs = glob(["*.h"], exclude = IN_OTHER_TARGETS),
-    data = glob(["*.sh"]) + ["//hostif/guest/agent"],
+    data = glob(["*.sh"]) + [
+        "debug.config",
+        "gdb_symbols.py",
+        "//hostif/guest/agent",
+    ],
     deps = [
         ":agent_link",
         ":kernel_log",
@@ -54,10 +58,12 @@ cc_library(
         "//hostif/os",
         "//hostif/os:events",
         "//hostif/os:files",
+        "//hostif/process/stacks",
         "//hostif/tap",
         "//hostif/vfio_user",
         "//model/core:data",
         "//model/nic",
+        "//tools/bazel/system:elfutils",
         "//tools/bazel/system:fmt",
     ],
 )

@@ -18,6 +18,7 @@
 #include "hostif/guest/debug_pause.h"
 #include "hostif/guest/initramfs.h"
 #include "hostif/guest/kernel_log.h"
+#include "hostif/guest/kernel_symbols.h"
 #include "hostif/guest/qemu.h"
 #include "hostif/guest/remote_program.h"
 #include "hostif/guest/root_port.h"
@@ -195,7 +196,11 @@ class Guest : public os::Machine {
     }
     ready_ = false;
     log_ = KernelLog::FromItsEnd(plan_.kernel_log);
-    if (config_.on_oops) oopses_.emplace(log_, config_.on_oops);
+    if (config_.on_oops) {
+      oopses_.emplace(log_, [this](const std::string& headline, const auto& trace) {
+        config_.on_oops(headline, WithSourceLines(SymbolFilesOf(image_, config_), trace));
+      });
+    }
     WatchLog();
     qemu_text_.clear();
     const int output =
@@ -218,7 +223,10 @@ class Guest : public os::Machine {
   void AnnounceDebuggerSocket() {
     if (!fs::exists(plan_.debugger_socket))
       return alarm_.Set(kLogInterval, [this] { AnnounceDebuggerSocket(); });
-    Notice(fmt::format("waits for a debugger: gdb -ex 'target remote {}'", plan_.debugger_socket));
+    const std::string script = plan_.debugger_socket + ".py";
+    std::ofstream(script) << GdbScript(image_, SymbolFilesOf(image_, config_));
+    Notice(fmt::format("waits for a debugger: gdb -x {} -ex 'target remote {}'", script,
+                       plan_.debugger_socket));
   }
 
   void WatchLog() {

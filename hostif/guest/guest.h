@@ -52,6 +52,8 @@ struct GuestConfig {
   // Whether it is ready only when its first interface has a carrier, which depends on another
   // guest.
   bool awaits_carrier = false;
+  // Whether it unbinds its driver before it is ready, for probe.sh.
+  bool unbound = false;
   // Where to keep the kernel's log, as HOST.kernel.log. If empty, nowhere.
   std::string log_directory;
   // Gets each report of a bug that the kernel prints, before the exit of the program that met it.

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 
@@ -13,21 +14,11 @@
 namespace weft::guest {
 namespace {
 
-// Takes a new number whenever prepare.sh would fill it differently.
+// Takes a new number whenever prepare.sh cannot bring an earlier one up to date.
 constexpr char kImageName[] = "guest-1";
 
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
-// Of the image itself if `part` is empty.
-ErrorOr<Done> FetchIfMissing(const std::string& directory, const std::string& part) {
-  // prepare.sh brings an older one up to date. If it cannot, the older one still serves.
-  const bool revised = part == "source" || part == "headers";
-  if (Exists(directory + "/" + part + (revised ? "/revision-2" : ""))) return Done{};
-  const auto script = os::FindRuntimeFile("hostif/guest/prepare.sh");
-  if (!script.ok()) return script.error();
-  RunAndWait({*script, directory, part});
-  if (Exists(directory + "/" + part)) return Done{};
-  return "the guests' files could not be prepared in " + directory;
+const char* NameOf(Kernel kernel) {
+  return std::array{"stable", "backports", "debug"}.at(static_cast<size_t>(kernel));
 }
 
 }  // namespace
@@ -50,27 +41,33 @@ std::string Image::DirectoryOfOwn(const std::string& kernel) const {
   return directory + "/own/" + std::to_string(std::hash<std::string>()(kernel));
 }
 
-ErrorOr<Done> PrepareHeaders(const Image& image) {
-  const ErrorOr<Done> status = FetchIfMissing(image.directory, "source");
-  return status.ok() ? FetchIfMissing(image.directory, "headers") : status;
+std::string Image::DirectoryOf(Kernel kernel) const {
+  return kernel == Kernel::kStable ? directory : directory + "/" + NameOf(kernel);
 }
 
-ErrorOr<Image> PrepareImage(bool with_built_modules, bool with_backports) {
+std::string Image::Script(std::string_view name) const {
+  return std::filesystem::path(init).replace_filename(name);
+}
+
+ErrorOr<Done> PrepareKernel(const Image& image, Kernel kernel, const std::string& part) {
+  if (RunAndWait({image.Script("prepare.sh"), image.directory, NameOf(kernel), part}))
+    return Done{};
+  // If a part cannot be brought up to date, the older one still serves.
+  if (!part.empty() && access((image.DirectoryOf(kernel) + "/" + part).c_str(), F_OK) == 0)
+    return Done{};
+  return "the guests' files could not be prepared in " + image.directory;
+}
+
+ErrorOr<Image> PrepareImage() {
   const auto cache = os::CacheDirectory();
   const auto init = os::FindRuntimeFile("hostif/guest/init.sh");
   const auto agent = os::FindRuntimeFile("hostif/guest/agent/agent");
-  const auto own_kernel = os::FindRuntimeFile("hostif/guest/own_kernel.sh");
-  for (const auto* path : {&cache, &init, &agent, &own_kernel}) {
+  for (const auto* path : {&cache, &init, &agent}) {
     if (!path->ok()) return path->error();
   }
-  Image image{.directory = *cache / kImageName,
-              .init = *init,
-              .agent = *agent,
-              .own_kernel_script = *own_kernel};
-  ErrorOr<Done> status = FetchIfMissing(image.directory, "");
-  if (status.ok() && with_built_modules) status = FetchIfMissing(image.directory, "source");
-  if (status.ok() && with_backports) status = FetchIfMissing(image.directory, "backports");
-  if (!status.ok()) return status.error();
+  Image image{.directory = *cache / kImageName, .init = *init, .agent = *agent};
+  if (const auto status = PrepareKernel(image, Kernel::kStable); !status.ok())
+    return status.error();
   return image;
 }
 

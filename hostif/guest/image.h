@@ -1,10 +1,11 @@
-// What every guest boots from: QEMU, a stock kernel and its modules, kept in the user's cache.
+// What every guest boots from: QEMU, stock kernels and their modules, kept in the user's cache.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/core/result.h"
@@ -14,14 +15,13 @@ namespace weft::guest {
 enum class Kernel : uint8_t {
   kStable,     // Debian's long-term series.
   kBackports,  // The newest that Debian builds for its stable release.
+  kDebug,      // The source of the first, built with debug.config.
 };
 
 struct Image {
-  // Holds kernel, initramfs and modules/.
-  std::string DirectoryOf(Kernel kernel) const {
-    return kernel == Kernel::kBackports ? directory + "/backports" : directory;
-  }
-
+  // Holds kernel and modules/, and an initramfs if that needs modules. It may hold headers/, to
+  // build modules against, and symbols/, with vmlinux and modules that have debugging information.
+  std::string DirectoryOf(Kernel kernel) const;
   // The same for a user's own kernel, with boot/ in place of the initramfs.
   std::string DirectoryOfOwn(const std::string& kernel) const;
 
@@ -30,17 +30,17 @@ struct Image {
   // The first process of a guest, and the agent that it becomes.
   std::string init;
   std::string agent;
-  // The script that makes a user's own kernel bootable.
-  std::string own_kernel_script;
+  // The scripts that lie beside `init`.
+  std::string Script(std::string_view name) const;
 };
 
-// Returns at once if the cache is complete. Otherwise it fetches what is missing, which blocks and
-// shows progress on standard error. Call it once, before signals are caught and timeouts start.
-// The EFA and NTB drivers are not in Debian's kernel, and are built only for those who ask.
-ErrorOr<Image> PrepareImage(bool with_built_modules = false, bool with_backports = false);
+// These return at once if the cache is complete. Otherwise they fetch what is missing, which blocks
+// and shows progress on standard error. Call them before signals are caught and timeouts start.
 
-// Adds headers/, against which modules for the stable kernel are built.
-ErrorOr<Done> PrepareHeaders(const Image& image);
+// With the stable kernel.
+ErrorOr<Image> PrepareImage();
+// The kernel itself if `part` is empty. prepare.sh names the parts.
+ErrorOr<Done> PrepareKernel(const Image& image, Kernel kernel, const std::string& part = "");
 
 // For a step of preparation, which prints on standard error. True if it succeeded.
 bool RunAndWait(std::vector<std::string> arguments);

@@ -11,6 +11,7 @@
 #                     first two are the PCI addresses of a device and of its network card, often
 #                     itself, and VLAN 0 is none
 #   awaits-carrier    is there if eth0 will get its carrier once another guest is up
+#   unbound           is there if the guest is to be ready with its driver unbound
 set -eu
 readonly weft=/run/weft
 
@@ -203,6 +204,7 @@ second_stage() {
   done <$weft/interfaces
   [ ! -e $weft/awaits-carrier ] || await_carrier
   while read -r device _; do await_port "$device"; done <$weft/interfaces
+  [ ! -e $weft/unbound ] || $weft/probe --prepare
 
   # shellcheck disable=SC3045  # BusyBox has these. RDMA programs pin much, and open much.
   ulimit -l unlimited && ulimit -n 65536

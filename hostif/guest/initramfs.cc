@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <string_view>
 
+#include "hostif/guest/custom_kernel.h"
 #include "hostif/os/files.h"
 
 namespace weft::guest {
@@ -51,14 +51,10 @@ std::string HostsFile(const os::HostSettings& host) {
   return lines;
 }
 
-// Kbuild names a module after its file.
 std::string ModuleFiles(const GuestConfig& config) {
   std::string lines;
-  for (const std::string& path : config.module_files) {
-    std::string name = fs::path(path).stem();
-    std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-    lines += fmt::format("{} {}\n", name, path);
-  }
+  for (const std::string& path : config.module_files)
+    lines += fmt::format("{} {}\n", ModuleName(path), path);
   return lines;
 }
 
@@ -89,7 +85,10 @@ ErrorOr<Done> WriteInitramfs(const Image& image, const GuestConfig& config,
   for (const std::string& module : config.drivers) modules += module + "\n";
   for (const std::string& module : config.modules) modules += module + "\n";
 
-  std::string common = os::ContentsOf(image.DirectoryOf(config.kernel) + "/initramfs");
+  // Any other kernel takes BusyBox from the stable one's, and brings its own modules.
+  const bool stock = config.own_kernel.empty() && config.kernel != Kernel::kDebug;
+  const std::string kernel = KernelDirectory(image, config);
+  std::string common = os::ContentsOf((stock ? kernel : image.directory) + "/initramfs");
   if (common.empty()) {
     return image.directory + " is damaged. Remove it and run again.";
   }
@@ -97,19 +96,20 @@ ErrorOr<Done> WriteInitramfs(const Image& image, const GuestConfig& config,
   archive.Add("init", kProgram, os::ContentsOf(image.init));
   archive.Add("weft", S_IFDIR | 0755);
   archive.Add("weft/agent", kProgram, os::ContentsOf(image.agent));
+  archive.Add("weft/probe", kProgram, os::ContentsOf(image.Script("probe.sh")));
   archive.Add("weft/hostname", kText, config.host.name + "\n");
   archive.Add("weft/hosts", kText, HostsFile(config.host));
   archive.Add("weft/directory", kText, writable_directory);
   archive.Add("weft/modules", kText, modules);
   archive.Add("weft/module-files", kText, ModuleFiles(config));
-  if (!config.own_kernel.empty()) {
+  if (!stock) {
     archive.Add("own-boot", S_IFDIR | 0755);
     std::error_code ignored;
-    for (const fs::directory_entry& file :
-         fs::directory_iterator(image.DirectoryOfOwn(config.own_kernel) + "/boot", ignored))
+    for (const fs::directory_entry& file : fs::directory_iterator(kernel + "/boot", ignored))
       archive.Add(("own-boot" / file.path().filename()).string(), kText,
                   os::ContentsOf(file.path()));
   }
+  if (config.unbound) archive.Add("weft/unbound", kText);
   if (config.awaits_carrier) archive.Add("weft/awaits-carrier", kText);
   archive.Add("weft/interfaces", kText, InterfacesFile(config, functions));
 

@@ -8,6 +8,8 @@
 namespace weft::guest {
 namespace {
 
+constexpr std::string_view kCut = "------------[ cut here ]";
+
 // Without its time stamp, and its caller if the kernel prints that.
 std::string_view MessageOf(std::string_view line) {
   if (line.ends_with('\r')) line.remove_suffix(1);
@@ -27,30 +29,53 @@ bool IsClutter(std::string_view message) {
                                               " <TASK>", " </TASK>", "------------", "====="});
 }
 
+bool IsHeadline(std::string_view message) {
+  return IsLeak(message) || StartsWithAny(message, {"WARNING: ", "BUG: ", "kernel BUG at",
+                                                    "Oops: ", "UBSAN: ", "general protection fault",
+                                                    "INFO: trying to register non-static"});
+}
+
 }  // namespace
+
+bool IsLeak(std::string_view headline) { return headline.starts_with("unreferenced object "); }
 
 void OopsWatch::Read(bool final) {
   std::ifstream log(path_, std::ios::binary);
   log.seekg(offset_);
-  const int64_t before = offset_;
+  ++idle_reads_;
   for (std::string line; std::getline(log, line) && !log.eof();) {
     offset_ += std::ssize(line) + 1;
+    idle_reads_ = 0;
     OnLine(MessageOf(line));
   }
-  if (final || offset_ == before) Deliver();
+  if (final || idle_reads_ >= kMaxIdleReads) Deliver();
+}
+
+// KASAN goes on after its first trace, and kmemleak indents all that follows its headline.
+bool OopsWatch::IsPastEnd(std::string_view line) const {
+  if (line.starts_with("---[ end ") || line.starts_with(kCut)) return true;
+  if (headline_.starts_with("BUG: KASAN: ")) return line.starts_with("=====");
+  if (IsLeak(headline_)) return !line.starts_with(' ');
+  return line == " </TASK>";
 }
 
 void OopsWatch::OnLine(std::string_view line) {
+  constexpr size_t kMaxMessageLines = 8;
+  if (constexpr std::string_view kPrefix = "kmemleak: "; line.starts_with(kPrefix))
+    line.remove_prefix(kPrefix.size());
   const bool panic = line.starts_with("Kernel panic");
-  if (line.starts_with("---[ end ")) {
-    Deliver();
-  } else if (!headline_.empty()) {
+  if (!headline_.empty() && IsPastEnd(line)) Deliver();
+  if (!headline_.empty()) {
     if (!IsClutter(line)) trace_.emplace_back(line);
     if (trace_.size() == kMaxLines) Deliver();
-  } else if (panic ? !crashed_
-                   : StartsWithAny(line, {"WARNING: ", "BUG: ", "kernel BUG at",
-                                          "Oops: ", "UBSAN: ", "general protection fault"})) {
+  } else if (panic ? !crashed_ : IsHeadline(line)) {
     headline_ = line;
+    after_cut_ = false;
+  } else if (after_cut_ && trace_.size() < kMaxMessageLines && !line.starts_with(kCut)) {
+    trace_.emplace_back(line);
+  } else {
+    after_cut_ = line.starts_with(kCut);
+    trace_.clear();
   }
   crashed_ |= panic || line.starts_with("Oops: ");
 }

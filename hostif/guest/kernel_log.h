@@ -30,10 +30,16 @@ struct KernelLog {
   int64_t start = 0;
 };
 
-// An oops, a panic, a WARNING, or a report of KASAN, UBSAN or lockdep.
+// Whether a report is kmemleak's.
+bool IsLeak(std::string_view headline);
+
+// An oops, a panic, a WARNING, or a report of KASAN, UBSAN, lockdep or kmemleak.
 class OopsWatch {
  public:
-  static constexpr size_t kMaxLines = 40;
+  // Far more than any report has. It bounds one whose end never comes.
+  static constexpr size_t kMaxLines = 1000;
+  // An emulated guest on a busy machine may pause for long within a report.
+  static constexpr int kMaxIdleReads = 8;
 
   // `report` gets the first line of one, and the lines of its trace.
   using Report = std::function<void(const std::string& headline, const std::vector<std::string>&)>;
@@ -41,12 +47,13 @@ class OopsWatch {
   OopsWatch(const KernelLog& log, Report report)
       : path_(log.path), report_(std::move(report)), offset_(log.start) {}
 
-  // A report that has no end yet is given once the log has stood still between two calls, or if
-  // this one is `final`.
+  // A report that has no end yet is given once the log has stood still for kMaxIdleReads calls, or
+  // if this one is `final`.
   void Read(bool final);
 
  private:
   void OnLine(std::string_view line);
+  bool IsPastEnd(std::string_view line) const;
   void Deliver();
 
   std::string path_;
@@ -54,6 +61,9 @@ class OopsWatch {
   int64_t offset_;
   std::string headline_;
   std::vector<std::string> trace_;
+  // A WARNING's message comes before its headline, and after the line "cut here".
+  bool after_cut_ = false;
+  int idle_reads_ = 0;
   // The panic that follows an oops is not reported again.
   bool crashed_ = false;
 };

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Fills DIRECTORY with what a guest needs of a user's own kernel: kernel, modules/ and boot/, which
-# has the modules that mount its files. KERNEL is an image or a build tree.
+# has the modules that mount its files. It adds headers/ and symbols/ if it finds them. KERNEL is an
+# image or a build tree.
 set -euo pipefail
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 export LC_ALL=C
@@ -53,9 +54,43 @@ find_installed_modules() {
       [[ -e $root/lib/modules/$version/modules.dep ]] ||
         fail "the modules of $kernel have no index: run depmod -b $(realpath "$root/") $version"
       modules=$root/lib/modules
+      installed=$root
       return
     fi
   done
+}
+
+# A link to the first of the other arguments that is there, or else none.
+link_first() {
+  local link=$1 path
+  shift
+  for path; do
+    [[ -e $path ]] || continue
+    ln -sfn "$path" "$link"
+    return
+  done
+  rm -f "$link"
+}
+
+link_headers_and_symbols() {
+  local symbols=$target/symbols debug=$installed/lib/debug
+  mkdir -p "$symbols"
+  find "$symbols" -xtype l -delete
+  if [[ -d $kernel ]]; then
+    link_first "$target/headers" "$kernel"
+    link_first "$symbols/vmlinux" "$kernel/vmlinux"
+    [[ ! -s $kernel/modules.order ]] ||
+      while IFS= read -r file; do printf '%s\0' "$kernel/${file%.*}.ko"; done <"$kernel/modules.order" |
+      xargs -0 ln -sft "$symbols"
+    return
+  fi
+  link_first "$target/headers" "$modules/$version/build" "/lib/modules/$version/build"
+  # Where distributions put their packages of symbols, and where a build leaves its own.
+  local places=({"$debug",/usr/lib/debug}/lib/modules/"$version"/vmlinux "$target/headers/vmlinux")
+  [[ $(od -An -c -N4 "$kernel" | tr -d ' ') != 177ELF ]] || places+=("$kernel")
+  link_first "$symbols/vmlinux" "${places[@]}"
+  find {"$debug",/usr/lib/debug}/lib/modules/"$version" -name '*.ko' \
+    -exec ln -sft "$symbols" {} + 2>/dev/null || true
 }
 
 copy_boot_modules() {
@@ -86,7 +121,7 @@ version=$(version_of "$image")
 mkdir -p "$target"/{boot,none}
 exec 3>"$target/lock"
 flock 3
-modules=$target/none
+modules=$target/none installed=
 if [[ ! -d $kernel ]]; then
   find_installed_modules
 elif [[ -s $kernel/modules.order ]]; then
@@ -94,5 +129,6 @@ elif [[ -s $kernel/modules.order ]]; then
 fi
 ln -sfn "$image" "$target/kernel"
 ln -sfn "$modules" "$target/modules"
+link_headers_and_symbols
 rm -f "$target"/boot/*
 [[ $modules == "$target/none" ]] || copy_boot_modules

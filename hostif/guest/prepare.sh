@@ -1,8 +1,9 @@
 #!/bin/bash
-# Fills DIRECTORY with what guests boot from: qemu, kernel, initramfs and modules/. With "source" it
-# adds to that the drivers which Debian's kernel leaves out, built unmodified from its source
-# package, and keeps their sources in source/. With "backports" it adds a newer kernel, with its own
-# initramfs and modules/, in backports/. With "headers" it adds headers/, to build modules against.
+# Fills DIRECTORY with what guests boot from: qemu, and the stable kernel with its initramfs and
+# modules/. The other kernels get the folders backports/ and debug/. Debian's two kernels have parts:
+#   headers   headers/, to build modules against
+#   source    the drivers that Debian leaves out, built unmodified, with their sources in source/
+#   symbols   symbols/, from Debian's package of debugging information
 #
 # Packages come from the Debian mirror that this machine uses, or from $WEFT_DEBIAN_MIRROR. They are
 # checked by apt and unpacked, not installed, so this needs no root.
@@ -10,11 +11,17 @@ set -euo pipefail
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 export LC_ALL=C
 
-readonly target=${1:?usage: prepare.sh DIRECTORY [source | backports | headers]}
-readonly product=$target${2:+/$2}
-readonly work=$target.partial
+readonly target=${1:?usage: prepare.sh DIRECTORY [stable | backports | debug] [PART]}
+readonly kernel=${2:-stable} part=${3:-}
+home=$target/$kernel
+[[ $kernel != stable ]] || home=$target
+readonly home product=$home${part:+/$part}
+# Runs that need something else do not wait for the long build of the debug kernel.
+stem=$target
+[[ $kernel != debug ]] || stem=$target.debug
+readonly stem work=$stem.partial log=$stem.log
 readonly image=$work/image
-readonly log=$target.log
+readonly debug_config=${0%/*}/debug.config
 readonly keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 # vfio-user came with QEMU 10.1, which this release has among its backports.
 readonly qemu_release=trixie
@@ -29,10 +36,13 @@ readonly built_options=(INFINIBAND_EFA NTB NTB_INTEL NTB_TRANSPORT NTB_TOOL NTB_
   NTB_MSI_TEST)
 # This one is a part of ntb.ko. It changes <linux/ntb.h>, so users' modules are built with it too.
 readonly msi_option=(CONFIG_NTB_MSI=y KCPPFLAGS=-DCONFIG_NTB_MSI=1)
-# A source/ or headers/ without this file is made again. image.cc has the same name.
+# A source/ or headers/ without this file is made again.
 readonly stamp=revision-2
 # Kept with their sources.
 readonly kept=(drivers/dma/ioat tools/testing/selftests/ntb)
+# The modules whose symbols are kept. All of them would take 6 GiB.
+readonly with_symbols=(drivers/{dma,infiniband,iommu,ntb,nvme,pci,virtio,net/ethernet/mellanox}
+  fs/{9p,overlayfs} net/{8021q,9p,rds,smc,sunrpc})
 
 say() { printf 'weft: %s\n' "$*" >&3; }
 
@@ -43,6 +53,8 @@ fail() {
 
 finish() {
   local status=$?
+  jobs -p | xargs -r kill
+  wait
   rm -rf "$work"
   if ((status == 0)); then
     rm -f "$log"
@@ -178,65 +190,156 @@ prepare_initramfs() {
   mv "$work/lib/modules" "$image/modules"
 }
 
-fetch_headers() {
-  make_world kernel <<<"$sources"
-  local headers=linux-headers-$version
-  release=$(apt_in kernel apt-cache show "$headers" | sed -n 's/^Version: //p' | head -n 1) || true
-  [[ -n $release ]] || fail "the mirror no longer has Linux $version: remove $target and run again"
-  cd "$work/kernel/archives"
-  apt_in kernel apt-get download "$headers" "${headers%-amd64}-common" \
-    "linux-kbuild-${version%-amd64}"
-  unpack kernel
-  cd "$work"
+# Sets $release to the version of the package $1, which belongs to the kernel in $home.
+find_in_mirror() {
+  if [[ $kernel == backports ]]; then
+    make_backports_world kernel
+  else
+    make_world kernel <<<"$sources"
+  fi
+  release=$(apt_in kernel apt-cache show "$1" | sed -n 's/^Version: //p' | head -n 1) || true
+  [[ -n $release ]] || fail "the mirror no longer has Linux $version: remove $home and run again"
 }
 
-# Their own Makefile names the place where they would be installed.
-keep_headers() {
+# Makes the programs in $image, which may be for a newer Debian, run with the libraries there.
+use_own_libraries() {
+  local file lib=$product/usr/lib/x86_64-linux-gnu
+  find "$image"/usr/{bin,libexec,lib/linux-kbuild-*} -type f -perm -u+x ! -name '*.so*' |
+    while IFS= read -r file; do
+      [[ $(od -An -c -N4 "$file" | tr -d ' ') == 177ELF ]] || continue
+      mv "$file" "$file.elf"
+      # The compiler finds its other programs by its own name.
+      printf '#!/bin/bash\nexec %q --library-path %q --argv0 "$''0" %q "$@"\n' \
+        "$lib/ld-linux-x86-64.so.2" "$lib" "$product${file#"$image"}.elf" >"$file"
+      chmod +x "$file"
+    done
+}
+
+prepare_headers() {
+  say "fetching the headers of Linux $version"
+  local headers=linux-headers-$version foreign=
+  [[ $kernel != backports && -z ${WEFT_DEBIAN_MIRROR:-} ]] || foreign=yes
+  find_in_mirror "$headers"
+  if [[ -n $foreign ]]; then
+    # Only the compiler that built a kernel takes all of its options.
+    apt_in kernel apt-get install -y --download-only \
+      -t "$qemu_release$([[ $kernel != backports ]] || echo -backports)" "$headers"
+  else
+    (cd "$work/kernel/archives" && apt_in kernel apt-get download "$headers" \
+      "${headers%-amd64}-common" "linux-kbuild-${version%-amd64}")
+  fi
+  unpack kernel
   mv "$work/kernel/tree/usr" "$image"
+  [[ -z $foreign ]] || use_own_libraries
+  # Their own Makefile names the place where they would be installed.
   cat >"$image/Makefile" <<END
-export KBUILD_EXTRA_SYMBOLS += \$(wildcard $target/source/Module.symvers)
+export KBUILD_EXTRA_SYMBOLS += \$(wildcard $home/source/Module.symvers)
+export PATH := \$(CURDIR)/usr/bin:\$(PATH)
 modules clean:
 	@\$(MAKE) -C usr/src/linux-headers-$version \\
 	  -f \$(CURDIR)/usr/src/linux-headers-${version%-amd64}-common/Makefile \\
+	  KBUILD_OUTPUT=\$(CURDIR)/usr/src/linux-headers-$version \\
 	  CONFIG_DEBUG_INFO_BTF_MODULES= ${msi_option[*]} \$@
 END
 }
 
+# Unpacks the source of the series $1 in the version $2, with the rest as arguments for tar.
 fetch_source() {
-  say "[1/2] fetching the source and headers of Linux $version"
-  fetch_headers
-  apt_in kernel apt-get download "linux-source-$kernel_series=$release"
-  local paths=("${built[@]/%.o/.c}" "${kept[@]}")
-  paths=("${paths[@]%/}")
-  dpkg-deb --fsys-tarfile linux-source-*.deb | tar -xO --wildcards '*/linux-source-*.tar.xz' |
-    xz -d -T0 |
-    tar -x -C "$image" --strip-components=1 "${paths[@]/#/linux-source-$kernel_series/}"
+  (cd "$work" && apt_in kernel apt-get download "linux-source-$1${2:+=$2}")
+  dpkg-deb --fsys-tarfile "$work"/linux-source-*.deb |
+    tar -xO --wildcards '*/linux-source-*.tar.xz' | xz -d -T0 |
+    tar -x -C "$image" --no-same-owner --strip-components=1 "${@:3}"
 }
 
-build_modules() {
+prepare_source() {
+  say "[1/2] fetching the source of Linux $version"
+  local series file paths=("${built[@]/%.o/.c}" "${kept[@]}")
+  local options=("${built_options[@]/#/CONFIG_}") updates=$home/modules/$version/updates
+  series=$(grep -oE '^[0-9]+\.[0-9]+' <<<"$version")
+  paths=("${paths[@]%/}")
+  find_in_mirror "linux-headers-$version"
+  fetch_source "$series" "$release" "${paths[@]/#/linux-source-$series/}"
+
   say "[2/2] building the drivers that Debian leaves out"
-  local tree=$work/kernel/tree options=("${built_options[@]/#/CONFIG_}")
   cp -a "$image" "$work/build"
   echo "obj-m := ${built[*]}" >"$work/build/Kbuild"
-  # The headers' own Makefile names the place where they would be installed.
-  make -j "$(nproc)" -C "$tree/usr/src/linux-headers-$version" \
-    -f "$tree/usr/src/linux-headers-${version%-amd64}-common/Makefile" M="$work/build" \
-    CONFIG_DEBUG_INFO= CONFIG_DEBUG_INFO_BTF_MODULES= "${options[@]/%/=m}" "${msi_option[@]}" \
-    modules
+  make -j "$(nproc)" -C "$home/headers" M="$work/build" KBUILD_EXTRA_SYMBOLS= \
+    KCFLAGS="-fdebug-prefix-map=$work/build=$product" "${options[@]/%/=m}" modules
   cp "$work/build/Module.symvers" "$image"
-  mkdir -p "$work/lib" "$target/modules/$version/updates"
-  find "$work/build" -name '*.ko' -exec mv -t "$target/modules/$version/updates" {} +
-  ln -s "$target/modules" "$work/lib/modules"
+  mkdir -p "$work/lib" "$image/symbols" "$updates"
+  find "$work/build" -name '*.ko' -exec cp -t "$image/symbols" {} +
+  for file in "$image"/symbols/*.ko; do
+    # A guest that is running may have the earlier one open.
+    strip -g -o "$work/module" "$file"
+    mv "$work/module" "$updates/${file##*/}"
+  done
+  ln -s "$home/modules" "$work/lib/modules"
   depmod -b "$work" "$version"
 }
 
+prepare_symbols() {
+  say "fetching the symbols of Linux $version, a download of 1 GiB"
+  local path patterns=('*/vmlinux*')
+  for path in "${with_symbols[@]}"; do patterns+=("*/kernel/$path/*"); done
+  find_in_mirror "linux-image-$version-dbg"
+  cd "$work/kernel/archives"
+  apt_in kernel apt-get download "linux-image-$version-dbg"
+  # Not every kernel has modules in all of those folders.
+  dpkg-deb --fsys-tarfile ./*.deb | tar -x -C ../tree --wildcards "${patterns[@]}" || true
+  find ../tree -type f -name '*.ko' -exec mv -t "$image" {} +
+  mv "$(find ../tree -type f -name 'vmlinux*' -size +1M -print -quit)" "$image/vmlinux"
+}
+
+# It is built in its place, so that a build that was interrupted goes on, and so that the symbols
+# name the source files where they are.
+prepare_debug_kernel() {
+  local tree=$home/linux missing file
+  for tool in bc bison flex gcc; do
+    command -v "$tool" >/dev/null || fail "$tool is missing: install it, or run tools/setup"
+  done
+  if [[ ! -d $tree ]]; then
+    say "[1/2] fetching the source of Debian's Linux $kernel_series"
+    make_world kernel <<<"$sources"
+    # A third of the source, for graphics cards.
+    fetch_source "$kernel_series" '' --exclude='*/drivers/gpu/drm/amd/include'
+    mkdir -p "$home"
+    mv "$image" "$tree"
+  fi
+  say "[2/2] building it, which takes about 15 minutes on two cores. $log shows how far it is"
+  rm -f "$home/config"
+  make -C "$tree" KCONFIG_ALLCONFIG="$(realpath "$debug_config")" allnoconfig
+  missing=$(grep ^CONFIG "$debug_config" | grep -vxFf "$tree/.config") &&
+    fail "this source does not take" "$missing"
+  make -C "$tree" -j "$(nproc)" vmlinux modules &
+  wait $!
+  make -C "$tree" INSTALL_MOD_PATH="$work" INSTALL_MOD_STRIP=1 modules_install
+  rm -rf "$home"/{kernel,modules,symbols}
+  mv "$work/lib/modules" "$home"
+  strip -o "$home/kernel" "$tree/vmlinux"
+  ln -sfn linux "$home/headers"
+  mkdir "$home/symbols"
+  while IFS= read -r file; do
+    ln -s "../linux/$file" "$home/symbols"
+  done < <(echo vmlinux && sed 's/\.o$/.ko/' "$tree/modules.order")
+  cp "$debug_config" "$home/config"
+}
+
+is_up_to_date() {
+  if [[ $kernel == debug ]]; then
+    cmp -s "$debug_config" "$home/config"
+  elif [[ $part == source || $part == headers ]]; then
+    [[ -e $product/$stamp ]]
+  else
+    [[ -d $product ]]
+  fi
+}
+
+is_up_to_date && exit 0
+[[ $part != source ]] || "$0" "$target" "$kernel" headers
 mkdir -p "${target%/*}"
-exec 3>&2 4>"$target.lock"
+exec 3>&2 4>"$stem.lock"
 flock -n 4 || { say "waiting for another run to prepare the guests' files" && flock 4; }
-case ${2:-} in
-  source | headers) [[ -e $product/$stamp ]] && exit 0 ;;
-  *) [[ -d $product ]] && exit 0 ;;
-esac
+is_up_to_date && exit 0
 
 exec >"$log" 2>&1 </dev/null
 trap finish EXIT
@@ -256,8 +359,9 @@ fi
 mirror=$(awk '$2 !~ /-security$/ { print $1; exit }' <<<"$sources")
 [[ -n $mirror ]] || fail "apt's sources name no Debian mirror: set WEFT_DEBIAN_MIRROR"
 
-case ${2:-} in
-  '')
+[[ -z $part ]] || version=$(ls "$home/modules")
+case ${part:-$kernel} in
+  stable)
     prepare_qemu
     say "[2/3] fetching Debian's Linux $kernel_series"
     make_world kernel <<<"$sources"
@@ -272,18 +376,15 @@ case ${2:-} in
     say "[2/2] building its initramfs"
     prepare_initramfs
     ;;
-  source)
-    version=$(ls "$target/modules")
-    fetch_source
-    build_modules
+  debug)
+    prepare_debug_kernel
+    exit
     ;;
-  headers)
-    version=$(ls "$target/modules")
-    say "fetching the headers of Linux $version"
-    fetch_headers
-    keep_headers
-    ;;
+  headers) prepare_headers ;;
+  source) prepare_source ;;
+  symbols) prepare_symbols ;;
+  *) fail "there is no ${part:-$kernel} to prepare" ;;
 esac
 : >"$image/$stamp"
-[[ ! -d $product ]] || mv "$product" "$work/outdated"
+[[ ! -e $product ]] || mv "$product" "$work/earlier"
 mv "$image" "$product"

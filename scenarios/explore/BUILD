@@ -5,7 +5,6 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
-        "//hostif/guest:slots",
         "//hostif/os:files",
         "//hostif/os:posix",
         "//hostif/process:finding_kinds",
@@ -18,5 +17,6 @@ cc_library(
         "//scenarios/run:console",
         "//scenarios/schema:exploration",
         "//scenarios/schema:report",
+        "//tools/bazel/system:absl_strings",
     ],
 )

@@ -48,15 +48,40 @@ std::string LinkDownFault(const fabric::Topology& topology, const std::string& h
 }
 
 // The first of each list, then the second of each, and so on.
-Faults Interleave(const std::vector<Faults>& lists) {
-  Faults all;
+template <typename T = std::string>
+std::vector<T> Interleave(const std::vector<std::vector<T>>& lists) {
+  std::vector<T> all;
   for (size_t place = 0, before = SIZE_MAX; std::exchange(before, all.size()) != all.size();
        ++place) {
-    for (const Faults& list : lists) {
+    for (const std::vector<T>& list : lists) {
       if (place < list.size()) all.push_back(list[place]);
     }
   }
   return all;
+}
+
+Faults EachCommandFails(const std::vector<Activity>& activity) {
+  std::vector<Faults> lists;
+  for (const Activity& kind : activity) {
+    if (kind.command.empty()) continue;
+    Faults& list = lists.emplace_back();
+    for (uint64_t nth = 1; nth <= kind.count; ++nth)
+      list.push_back(OnCommand(kind, nth, "fail_command {}"));
+  }
+  return Interleave(lists);
+}
+
+Faults EachInterruptIsLost(const std::vector<Activity>& activity) {
+  std::vector<Faults> lists;
+  for (const Activity& kind : activity) {
+    if (!kind.vector) continue;
+    Faults& list = lists.emplace_back();
+    for (uint64_t nth = 1; nth <= kind.count; ++nth) {
+      list.push_back(fmt::format(R"(lose_interrupt {{ host: "{}" vector: {} nth: {} }})", kind.host,
+                                 *kind.vector, nth));
+    }
+  }
+  return Interleave(lists);
 }
 
 }  // namespace
@@ -115,24 +140,25 @@ Faults SingleFaults(const std::vector<Activity>& activity, const fabric::Topolog
   return all;
 }
 
-Faults WithActions(Faults faults, const std::set<std::string>& actions) {
-  std::erase_if(faults, [&actions](const std::string& fault) {
-    const auto is_its = [&fault](const std::string& action) {
-      return fault.find(action + " {") != std::string::npos;
-    };
-    return !actions.empty() && std::ranges::none_of(actions, is_its);
-  });
-  return faults;
+bool Candidate::IsAmong(const std::set<std::string>& actions) const {
+  return actions.empty() || std::ranges::any_of(actions, [this](const std::string& action) {
+           return fault.empty() ? action == kAllocationKind
+                                : fault.find(action + " {") != std::string::npos;
+         });
 }
 
 Faults ProbeFaults(const std::vector<Activity>& probe) {
-  std::vector<Faults> lists;
-  for (const Activity& kind : probe) {
-    if (kind.command.empty()) continue;
-    Faults& list = lists.emplace_back();
-    for (uint64_t nth = 1; nth <= kind.count; ++nth)
-      list.push_back("from_power_on: true " + OnCommand(kind, nth, "fail_command {}"));
-  }
+  Faults faults = EachCommandFails(probe);
+  for (std::string& fault : faults) fault.insert(0, "from_power_on: true ");
+  return faults;
+}
+
+std::vector<Candidate> DriverFaults(const std::vector<Activity>& activity, uint32_t allocations) {
+  std::vector<std::vector<Candidate>> lists(3);
+  for (const std::string& fault : EachCommandFails(activity)) lists[0].push_back({.fault = fault});
+  for (uint32_t nth = 1; nth <= allocations; ++nth) lists[1].push_back({.allocation = nth});
+  for (const std::string& fault : EachInterruptIsLost(activity))
+    lists[2].push_back({.fault = fault});
   return Interleave(lists);
 }
 

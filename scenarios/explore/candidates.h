@@ -16,16 +16,26 @@ namespace weft::scenarios::explore {
 // Each is what stands between the braces of a `fault`.
 using Faults = std::vector<std::string>;
 
+// Among the actions, it stands for an allocation that a guest's kernel refuses its driver.
+inline constexpr std::string_view kAllocationKind = "fail_allocation";
+
 // All that are ever tried.
 inline constexpr auto kActions = std::to_array<std::string_view>(
     {"drop", "link_down", "partition", "fail_command", "qp_error", "fatal_error", "kill_programs",
-     "power_off", "freeze_programs"});
+     "power_off", "freeze_programs", "lose_interrupt", kAllocationKind});
 
 // Among the actions, it stands for other seeds with no fault.
 inline constexpr std::string_view kScheduleKind = "schedule";
 
-// Those whose action is among `actions`, or all if that is empty.
-Faults WithActions(Faults faults, const std::set<std::string>& actions);
+// What one run is given: a fault, or else the number of an allocation that fails.
+struct Candidate {
+  bool operator==(const Candidate&) const = default;
+  // True too if `actions` is empty.
+  bool IsAmong(const std::set<std::string>& actions) const;
+
+  std::string fault = {};
+  uint32_t allocation = 0;
+};
 
 // Every kind of fault comes early in the list, so that a small budget still tries each.
 // `program_hosts` are the process hosts or guests.
@@ -34,6 +44,10 @@ Faults SingleFaults(const std::vector<Activity>& activity, const fabric::Topolog
 
 // Fails each command of a probe: the first of every name, then the second, and so on.
 Faults ProbeFaults(const std::vector<Activity>& probe);
+
+// For a driver that binds and unbinds after the hosts are ready: each of its commands, in that
+// order, each of its allocations and each of its interrupts. The three take turns.
+std::vector<Candidate> DriverFaults(const std::vector<Activity>& activity, uint32_t allocations);
 
 // At most `count` different sets of two to four.
 std::vector<Faults> Combinations(const Faults& pool, size_t count, uint64_t seed);

@@ -10,10 +10,10 @@
 #include <set>
 #include <utility>
 
-#include "hostif/guest/slots.h"
 #include "hostif/os/files.h"
 #include "hostif/os/machine.h"
 #include "hostif/process/finding_kinds.h"
+#include "scenarios/explore/driver.h"
 #include "scenarios/explore/shrink.h"
 #include "scenarios/explore/summary.h"
 #include "scenarios/explore/trials.h"
@@ -39,6 +39,8 @@ using std::chrono::seconds;
 constexpr seconds kCleanRunTimeout{600};
 constexpr int kTimeoutFactor = 3;
 constexpr seconds kExtraTime{10};
+// In its place for a driver, which may wait a minute or two for a lost interrupt.
+constexpr seconds kExtraTimeOfDriver{200};
 
 constexpr std::string_view kResultFile = "explore.json";
 // In the first line of a replay.
@@ -46,8 +48,8 @@ constexpr std::string_view kReplayHint = "To see it again, from where it was fou
 
 // The result, a replay such as hung-3.txtpb, or its log.
 bool IsExplorationFile(const std::string& name) {
-  return name == kResultFile ||
-         fnmatch("@(crashed|hung|failed)-+([0-9]).@(txtpb|log)", name.c_str(), FNM_EXTMATCH) == 0;
+  return name == kResultFile || fnmatch("@(crashed|hung|leaked|failed)-+([0-9]).@(txtpb|log)",
+                                        name.c_str(), FNM_EXTMATCH) == 0;
 }
 
 bool ExplorationWrote(const std::string& directory, const std::string& name) {
@@ -63,6 +65,12 @@ bool ExplorationWrote(const std::string& directory, const std::string& name) {
 
 Faults FaultsOf(const Result::Run& run) { return {run.faults().begin(), run.faults().end()}; }
 
+Trial TrialOf(const Result::Run& run) {
+  return {.faults = FaultsOf(run),
+          .allocation = run.allocation(),
+          .schedule = run.has_seed() ? std::optional(Schedule{run.seed()}) : std::nullopt};
+}
+
 std::set<std::string> ProgramHostsOf(const schema::Report& report) {
   std::set<std::string> hosts;
   for (const schema::Report::Command& command : report.commands()) hosts.insert(command.host());
@@ -72,18 +80,35 @@ std::set<std::string> ProgramHostsOf(const schema::Report& report) {
 std::vector<Activity> ActivityOf(
     const google::protobuf::RepeatedPtrField<schema::Report::Activity>& rows) {
   std::vector<Activity> activity;
-  for (const auto& row : rows)
-    activity.push_back({row.host(), row.command(), row.packet(), row.count()});
+  for (const auto& row : rows) {
+    activity.push_back({row.host(), row.command(), row.packet(), row.count(),
+                        row.has_vector() ? std::optional(row.vector()) : std::nullopt});
+  }
   return activity;
 }
 
 // Only from guests that ran a program. Idle guests would repeat the same lines.
-std::vector<Activity> ProbeOf(const schema::Report& report) {
-  std::vector<Activity> activity = ActivityOf(report.probe());
+std::vector<Activity> OfBusyHosts(std::vector<Activity> activity, const schema::Report& report) {
   std::erase_if(activity, [&report](const Activity& row) {
     return std::ranges::count(report.commands(), row.host, &schema::Report::Command::host) == 0;
   });
   return activity;
+}
+
+// Whether or not their kinds were chosen.
+std::vector<Candidate> CandidatesAfter(const Trial& clean, const Exploration& exploration) {
+  const schema::Report& report = clean.report;
+  if (exploration.cycles_driver()) {
+    return DriverFaults(OfBusyHosts(ActivityOf(report.activity()), report),
+                        AllocationsIn(clean.log));
+  }
+  const Faults faults = exploration.probe
+                            ? ProbeFaults(OfBusyHosts(ActivityOf(report.probe()), report))
+                            : SingleFaults(ActivityOf(report.activity()), exploration.topology,
+                                           ProgramHostsOf(report));
+  std::vector<Candidate> candidates;
+  for (const std::string& fault : faults) candidates.push_back({.fault = fault});
+  return candidates;
 }
 
 std::string DescribeDelay(const schema::Report::Finding& finding) {
@@ -110,10 +135,10 @@ class Explorer {
  private:
   bool OpenOutput();
   void Publish();
-  std::optional<Faults> RunWithoutFaults();
+  std::optional<std::vector<Trial>> RunWithoutFaults();
   void TrySchedules();
-  void TryFaults(const Faults& singles);
-  void TrySets(std::string_view stage, const std::vector<Faults>& sets);
+  void TryFaults(const std::vector<Trial>& singles);
+  void TrySets(std::string_view stage, std::vector<Trial> wanted);
   using Runs = google::protobuf::RepeatedPtrField<Result::Run>;
   void Try(std::string_view stage, const std::vector<Trial>& wanted, Runs& runs);
   bool FoundRace() const {
@@ -147,7 +172,7 @@ class Explorer {
 
 int Explorer::Run() {
   result_.set_version(1);
-  const std::optional<Faults> singles = OpenOutput() ? RunWithoutFaults() : std::nullopt;
+  const auto singles = OpenOutput() ? RunWithoutFaults() : std::nullopt;
   if (singles && exploration_.schedules) TrySchedules();
   if (singles && !FoundRace()) TryFaults(*singles);
   // All ranks have written their files by then.
@@ -184,10 +209,8 @@ void Explorer::TrySchedules() {
              runs.end());
 }
 
-void Explorer::TryFaults(const Faults& singles) {
-  std::vector<Faults> sets;
-  for (const std::string& fault : singles) sets.push_back({fault});
-  TrySets("single faults", sets);
+void Explorer::TryFaults(const std::vector<Trial>& singles) {
+  TrySets("single faults", singles);
 
   // Faults that the programs survive alone may not be survived together.
   Faults survived;
@@ -196,16 +219,17 @@ void Explorer::TryFaults(const Faults& singles) {
       survived.push_back(run.faults(0));
   }
   const size_t left = exploration_.runs - result_.runs_size();
-  TrySets("mixtures", Combinations(survived, std::min(left, survived.size()), exploration_.seed));
+  std::vector<Trial> mixtures;
+  for (Faults& faults : Combinations(survived, std::min(left, survived.size()), exploration_.seed))
+    mixtures.push_back({.faults = std::move(faults)});
+  TrySets("mixtures", std::move(mixtures));
 }
 
-void Explorer::TrySets(std::string_view stage, const std::vector<Faults>& sets) {
-  std::vector<Trial> wanted;
-  for (const Faults& faults : sets) {
-    const uint64_t seed = exploration_.seed + result_.runs_size() + wanted.size() + 1;
-    wanted.push_back(
-        {.faults = faults,
-         .schedule = exploration_.virtual_clock ? std::optional(Schedule{seed}) : std::nullopt});
+void Explorer::TrySets(std::string_view stage, std::vector<Trial> wanted) {
+  uint64_t seed = exploration_.seed + result_.runs_size();
+  for (Trial& trial : wanted) {
+    if (exploration_.virtual_clock) trial.schedule = Schedule{++seed};
+    trial.shares_boot = exploration_.cycles_driver();
   }
   Try(stage, wanted, *result_.mutable_runs());
 }
@@ -241,7 +265,7 @@ void Explorer::Publish() {
 }
 
 // Rank 0 runs, and tells the others what to try.
-std::optional<Faults> Explorer::RunWithoutFaults() {
+std::optional<std::vector<Trial>> Explorer::RunWithoutFaults() {
   const auto given =
       std::chrono::ceil<milliseconds>(exploration_.timeout.value_or(kCleanRunTimeout));
   Result plan;
@@ -251,12 +275,10 @@ std::optional<Faults> Explorer::RunWithoutFaults() {
     const Trial clean = trials_.Run({.schedule = exploration_.virtual_clock
                                                      ? std::optional(Schedule{exploration_.seed})
                                                      : std::nullopt});
-    Faults singles = exploration_.probe
-                         ? ProbeFaults(ProbeOf(clean.report))
-                         : SingleFaults(ActivityOf(clean.report.activity()), exploration_.topology,
-                                        ProgramHostsOf(clean.report));
+    std::vector<Candidate> singles = CandidatesAfter(clean, exploration_);
     const bool any = !singles.empty();
-    singles = WithActions(std::move(singles), exploration_.actions);
+    std::erase_if(singles,
+                  [this](const Candidate& one) { return !one.IsAmong(exploration_.actions); });
     const bool only_seeds = exploration_.schedules && exploration_.virtual_clock;
     if (clean.verdict != Verdict::kPassed) {
       console_.Log(clean.log);
@@ -267,15 +289,21 @@ std::optional<Faults> Explorer::RunWithoutFaults() {
       Fail(kStatusWrongCall, "there is nothing to explore: no fault of those kinds fits this run");
     } else if (singles.empty() && !only_seeds) {
       Fail(kStatusWrongCall,
-           exploration_.probe ? "there is nothing to explore: no driver gave its device a command"
-                              : "there is nothing to explore: the run used no device");
+           exploration_.probe
+               ? "there is nothing to explore: the driver had no command or interrupt, "
+                 "and its allocations can fail only with --kernel debug"
+               : "there is nothing to explore: the run used no device");
     } else {
       if (singles.size() > exploration_.runs) {
         console_.Say(fmt::format("the budget covers {} of {} single faults", exploration_.runs,
                                  singles.size()));
         singles.resize(exploration_.runs);
       }
-      plan.add_runs()->mutable_faults()->Add(singles.begin(), singles.end());
+      for (const Candidate& single : singles) {
+        Result::Run& run = *plan.add_runs();
+        single.fault.empty() ? run.set_allocation(single.allocation) : run.add_faults(single.fault);
+      }
+      const seconds extra = exploration_.cycles_driver() ? kExtraTimeOfDriver : kExtraTime;
       plan.set_simulated_timeout_ms(
           exploration_.timeout.value_or(
               kTimeoutFactor * std::chrono::ceil<seconds>(std::chrono::nanoseconds(
@@ -287,12 +315,12 @@ std::optional<Faults> Explorer::RunWithoutFaults() {
       plan.set_timeout_ms(
           (exploration_.timeout
                ? given
-               : milliseconds(std::chrono::ceil<seconds>(kTimeoutFactor * clean.took) + kExtraTime))
+               : milliseconds(std::chrono::ceil<seconds>(kTimeoutFactor * clean.took) + extra))
               .count());
     }
   }
   plan = Share(plan)[0];
-  if (plan.runs().empty()) return std::nullopt;
+  if (!plan.has_timeout_ms()) return std::nullopt;
   trials_.timeout = milliseconds(plan.timeout_ms());
   result_.set_timeout_ms(plan.timeout_ms());
   trials_.simulated_timeout = milliseconds(plan.simulated_timeout_ms());
@@ -300,7 +328,9 @@ std::optional<Faults> Explorer::RunWithoutFaults() {
     result_.set_simulated_timeout_ms(plan.simulated_timeout_ms());
   trials_.programs_end = plan.programs_end();
   result_.set_programs_end(plan.programs_end());
-  return FaultsOf(plan.runs(0));
+  std::vector<Trial> singles;
+  for (const Result::Run& run : plan.runs()) singles.push_back(TrialOf(run));
+  return singles;
 }
 
 // The ranks take the sets in turn, and each ends with all the results.
@@ -316,23 +346,30 @@ void Explorer::Try(std::string_view stage, const std::vector<Trial>& wanted, Run
   });
 
   std::vector<Trial> suspects;
-  for (Trial& trial : trials) {
+  std::map<size_t, size_t> suspect_of;
+  std::set<std::vector<std::string>> places;
+  for (size_t i = 0; i < trials.size(); ++i) {
+    Trial& trial = trials[i];
     if (seeds && !suspects.empty()) trial = {};
     if (!trial.bad()) continue;
+    // Each takes a boot of its own, so one is enough for a place.
+    if (trial.shares_boot && !trial.stack.empty() && !places.insert(trial.stack).second) continue;
     console_.ShowProgress("shrinking");
     trial = Shrink(trials_, std::move(trial));
-    suspects.push_back({.faults = trial.faults, .schedule = trial.schedule});
+    suspect_of[i] = suspects.size();
+    suspects.push_back(
+        {.faults = trial.faults, .allocation = trial.allocation, .schedule = trial.schedule});
   }
   const std::vector<Trial> again = trials_.Run(suspects, [&](size_t done, bool /*any_bad*/) {
     ShowProgress("confirming", done, suspects.size());
     return true;
   });
   Result mine;
-  for (size_t i = 0, suspect = 0; i < trials.size(); ++i) {
+  for (size_t i = 0; i < trials.size(); ++i) {
     Result::Run& run = *mine.add_runs();
     Describe(trials[i], runs.size() + i * ranks_.size() + ranks_.rank() + 1, run);
-    if (!trials[i].bad()) continue;
-    const Verdict second = again[suspect++].verdict;
+    if (!suspect_of.contains(i)) continue;
+    const Verdict second = again[suspect_of[i]].verdict;
     if (second != Verdict::kNotRun) run.set_repeats(second == trials[i].verdict);
   }
 
@@ -354,6 +391,10 @@ void Explorer::Describe(const Trial& trial, size_t number, Result::Run& run) {
   run.set_struck(std::cmp_greater_equal(listed.size(), trial.faults.size()) &&
                  std::all_of(listed.end() - static_cast<ptrdiff_t>(trial.faults.size()),
                              listed.end(), [](const auto& fault) { return fault.fired() != 0; }));
+  if (trial.allocation != 0) {
+    run.set_allocation(trial.allocation);
+    run.set_struck(AllocationFailed(trial));
+  }
   for (const schema::Report::Finding& finding : trial.report.findings()) {
     if (finding.kind() != faults::kInjectedFault.name &&
         finding.kind() != faults::kFaultNeverFired.name &&
@@ -395,7 +436,7 @@ void Explorer::ShowProgress(std::string_view stage, size_t done, size_t all) {
 void Explorer::DropRepeats() {
   std::set<Faults> seen;
   for (Result::Run& run : *result_.mutable_runs()) {
-    if (!run.has_replay() || seen.insert(FaultsOf(run)).second) continue;
+    if (!run.has_replay() || run.has_allocation() || seen.insert(FaultsOf(run)).second) continue;
     std::filesystem::path path = StagedPathOf(run.replay());
     unlink(path.c_str());
     unlink(path.replace_extension(".log").c_str());
@@ -405,8 +446,7 @@ void Explorer::DropRepeats() {
 
 std::string Explorer::ReplayCommand(const Result::Run& run) const {
   return "weft " + AsPrintableShellWords(trials_.Arguments(
-                       fmt::format("{}/{}", exploration_.out, run.replay()),
-                       run.has_seed() ? std::optional(run.seed()) : std::nullopt));
+                       fmt::format("{}/{}", exploration_.out, run.replay()), TrialOf(run)));
 }
 
 void Explorer::Write(std::string_view name, std::string_view text) {
@@ -422,11 +462,6 @@ void Explorer::Fail(int status, std::string_view reason) {
 }
 
 }  // namespace
-
-std::string UnbindCommand() {
-  return fmt::format("echo {0} >/sys/bus/pci/devices/{0}/driver/unbind",
-                     guest::AddressOfSlot(guest::kFirstDeviceSlot));
-}
 
 int Explore(const Exploration& exploration) {
   os::ScratchDirectory::RemoveAbandoned();

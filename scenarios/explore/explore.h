@@ -29,6 +29,10 @@ struct Exploration {
   bool guests = false;
   // The faults target guests' drivers as they load, and not the programs.
   bool probe = false;
+  // Of a probe with no program in the scenario: the guest, which has `unbound`. It runs
+  // kProbeProgram.
+  std::string driver_host;
+  bool cycles_driver() const { return !driver_host.empty(); }
   // The hosts whose programs can crash or hang, and the actions to try. Empty for all.
   std::set<std::string> judged;
   std::set<std::string> actions;
@@ -54,10 +58,10 @@ struct Exploration {
   std::vector<std::string> input_files;
 };
 
-// For a guest's shell: takes its first device from its driver, and fails if it has none.
-std::string UnbindCommand();
+// In a guest.
+inline constexpr char kProbeProgram[] = "/run/weft/probe";
 
-// Returns the exit status: 1 if a run crashed or hung, or failed with no fault.
+// Returns the exit status: 1 if a run crashed, hung or leaked, or failed with no fault.
 int Explore(const Exploration& exploration);
 
 }  // namespace weft::scenarios::explore

@@ -20,6 +20,7 @@
 
 #include "hostif/os/files.h"
 #include "hostif/os/spawn.h"
+#include "scenarios/explore/driver.h"
 #include "scenarios/plan/catalog.h"
 #include "scenarios/plan/plan.h"
 #include "scenarios/ranks/rank_group.h"
@@ -71,13 +72,9 @@ bool HasConnected(const schema::Report& report, const std::string& host) {
 // True if a guest's kernel has met a bug, or a fault has kept one from getting ready.
 bool JudgeKernels(Trial& trial) {
   const schema::Report& report = trial.report;
-  const auto oops =
-      std::ranges::find(report.findings(), kKernelOops.name, &schema::Report::Finding::kind);
-  if (oops != report.findings().end() && report.exit_status() != 0) {
-    trial.verdict = Verdict::kCrashed;
-    trial.detail = oops->where() + ' ' + oops->text().substr(0, oops->text().find('\n'));
-  } else if (report.ended_by() == NameOf(Ending::kError) && report.commands().empty() &&
-             std::ranges::any_of(report.faults(), &schema::Report::Fault::fired)) {
+  if (report.exit_status() != 0 && JudgeKernelReports(trial)) return true;
+  if (report.ended_by() == NameOf(Ending::kError) && report.commands().empty() &&
+      std::ranges::any_of(report.faults(), &schema::Report::Fault::fired)) {
     trial.verdict = Verdict::kHung;
     trial.detail = "a guest did not get ready";
   }
@@ -123,7 +120,8 @@ std::vector<uint32_t> DelaysIn(const std::string& event_log) {
   return delays;
 }
 
-void Judge(const std::string& directory, const std::set<std::string>& judged, Trial& trial) {
+void Judge(const std::string& directory, const Exploration& exploration, Trial& trial) {
+  const std::set<std::string>& judged = exploration.judged;
   trial.log = EndOfFile(directory + "/log");
   schema::Report& report = trial.report;
   const bool reported = google::protobuf::util::JsonStringToMessage(
@@ -161,6 +159,8 @@ void Judge(const std::string& directory, const std::set<std::string>& judged, Tr
                        ? "the flows did not end"
                        : fmt::format("still running on {}", fmt::join(stopped, " and "));
     if (!stopped.empty()) trial.stack = StackOn(report, stopped.front(), /*crashed=*/false);
+  } else if (exploration.cycles_driver() && report.commands_size() == 1) {
+    JudgeProbe(report.commands(0).status(), trial);
   } else {
     trial.verdict = report.exit_status() == 0 ? Verdict::kPassed : Verdict::kFailed;
     trial.detail = fmt::format("status {}", report.exit_status());
@@ -171,8 +171,8 @@ void Judge(const std::string& directory, const std::set<std::string>& judged, Tr
 }  // namespace
 
 std::string_view NameOf(Verdict verdict) {
-  constexpr std::array<std::string_view, 5> kNames{"not run", "passed", "failed", "crashed",
-                                                   "hung"};
+  constexpr std::array<std::string_view, 6> kNames{"not run", "passed", "failed",
+                                                   "crashed", "hung",   "leaked"};
   return kNames[static_cast<size_t>(verdict)];
 }
 
@@ -197,8 +197,15 @@ std::string Trials::ScenarioOf(const Trial& trial) const {
   return text;
 }
 
-std::vector<std::string> Trials::Arguments(const std::string& path,
-                                           std::optional<uint64_t> seed) const {
+std::vector<std::string> Trials::HostArguments() const {
+  std::vector<std::string> arguments;
+  if (exploration_.device != kDefaultDevice) arguments.push_back("--device=" + exploration_.device);
+  if (exploration_.guests) arguments.emplace_back("--vm");
+  return arguments;
+}
+
+std::vector<std::string> Trials::Arguments(const std::string& path, const Trial& trial) const {
+  const auto seed = trial.schedule ? std::optional(trial.schedule->seed) : std::nullopt;
   // Or it would be read as an option.
   std::vector<std::string> arguments{"run", path.starts_with('-') ? "./" + path : path};
   if (seed)
@@ -210,8 +217,11 @@ std::vector<std::string> Trials::Arguments(const std::string& path,
         arguments.end(),
         {"--timeout", fmt::format("{}ms", timeout.count() * (seed ? kVirtualShare : 1))});
   }
-  if (exploration_.device != kDefaultDevice) arguments.push_back("--device=" + exploration_.device);
-  if (exploration_.guests) arguments.emplace_back("--vm");
+  std::ranges::copy(HostArguments(), std::back_inserter(arguments));
+  if (exploration_.cycles_driver()) {
+    arguments.emplace_back("--");
+    std::ranges::copy(ProbeCommand(trial, timeout), std::back_inserter(arguments));
+  }
   return arguments;
 }
 
@@ -227,14 +237,12 @@ pid_t Trials::Start(const Trial& trial, const std::string& directory) {
   if (!health_.ok()) return -1;
   const os::Descriptor log(
       open((directory + "/log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-  os::Command command{
-      .arguments =
-          Arguments(path, trial.schedule ? std::optional(trial.schedule->seed) : std::nullopt),
-      .environment = os::CurrentEnvironment(),
-      .output = log.get(),
-      .error = log.get()};
+  os::Command command{.arguments = Arguments(path, trial),
+                      .environment = os::CurrentEnvironment(),
+                      .output = log.get(),
+                      .error = log.get()};
+  command.arguments.insert(command.arguments.begin() + 1, {"--out", directory});
   command.arguments.insert(command.arguments.begin(), exploration_.program);
-  command.arguments.insert(command.arguments.end(), {"--out", directory});
   if (trial.lists_delays) command.arguments.emplace_back("--events");
   HideLauncher(command.environment);
   const pid_t pid = log.valid() ? os::Spawn(command) : -1;
@@ -243,6 +251,26 @@ pid_t Trials::Start(const Trial& trial, const std::string& directory) {
         fmt::format("cannot start a run in {}: {}", scratch_, strerror(errno)));
   }
   return pid;
+}
+
+Trials::Running Trials::StartShared(const Trial& trial, size_t index, std::deque<SharedBoot>& boots,
+                                    const std::vector<Running>& running) {
+  Running run{.pid = -1, .index = index, .start = Clock::now()};
+  if (!health_.ok()) return run;
+  for (SharedBoot& boot : boots) {
+    if (std::ranges::count(running, &boot, &Running::boot) == 0) run.boot = &boot;
+  }
+  if (run.boot == nullptr) {
+    run.boot = &boots.emplace_back(exploration_, fmt::format("{}/boot{}", scratch_, boots.size()),
+                                   HostArguments());
+  }
+  const auto pid = run.boot->Start(trial, ProbeCommand(trial, timeout), [this] { return Pause(); });
+  if (pid.ok()) {
+    run.pid = *pid;
+  } else {
+    health_ = os::DescribeShortage().value_or(pid.error());
+  }
+  return run;
 }
 
 bool Trials::Pause() {
@@ -256,25 +284,38 @@ Trial Trials::Run(Trial trial) {
 
 std::vector<Trial> Trials::Run(std::vector<Trial> trials, const KeepGoing& keep_going) {
   bool any_bad = false;
+  std::deque<SharedBoot> boots;
   std::vector<Running> running;
   size_t started = 0;
   bool stopping = false;
   while (true) {
     while (started < trials.size() && signal() == 0 &&
            keep_going(started - running.size(), any_bad) && running.size() < exploration_.jobs) {
-      const pid_t pid = Start(trials[started], DirectoryOf(started));
-      if (pid > 0) running.push_back({pid, started, Clock::now()});
+      const Trial& trial = trials[started];
+      const Running run = trial.shares_boot
+                              ? StartShared(trial, started, boots, running)
+                              : Running{Start(trial, DirectoryOf(started)), started, Clock::now()};
+      if (run.pid > 0) running.push_back(run);
       ++started;
     }
     if (running.empty()) return trials;
     if (!Pause() && !std::exchange(stopping, true)) {
-      for (const Running& run : running) kill(run.pid, SIGTERM);
+      for (const Running& run : running) kill(run.pid, run.boot != nullptr ? SIGKILL : SIGTERM);
     }
     for (Running& run : running) {
-      if (waitpid(run.pid, nullptr, WNOHANG) == 0) continue;
+      // A `weft run` keeps its own time.
+      if (run.boot != nullptr && Clock::now() - run.start > timeout &&
+          !std::exchange(run.overdue, true))
+        kill(run.pid, SIGKILL);
+      int status = 0;
+      if (waitpid(run.pid, &status, WNOHANG) == 0) continue;
       Trial& trial = trials[run.index];
       trial.took = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - run.start);
-      Judge(DirectoryOf(run.index), exploration_.judged, trial);
+      if (run.boot == nullptr) {
+        Judge(DirectoryOf(run.index), exploration_, trial);
+      } else if (!stopping) {
+        run.boot->Judge(run.overdue ? std::nullopt : std::optional(os::ShellStatus(status)), trial);
+      }
       if (trial.verdict == Verdict::kNotRun && health_.ok()) health_ = CheckNoShortage(trial);
       if (trial.verdict == Verdict::kNotRun && health_.ok())
         health_ = CheckDiskSpace(scratch_, trial);

@@ -1,60 +1,23 @@
-// Runs a scenario with sets of faults, each in a `weft run` of its own, and judges how each ended.
+// Runs a scenario with sets of faults, each in a `weft run` of its own or in a shared boot, and
+// judges how each ended.
 #pragma once
 
 #include <sys/types.h>
 
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "model/core/result.h"
 #include "scenarios/control/signals.h"
-#include "scenarios/explore/candidates.h"
 #include "scenarios/explore/explore.h"
-#include "scenarios/schema/report.pb.h"
+#include "scenarios/explore/shared_boot.h"
+#include "scenarios/explore/trial.h"
 
 namespace weft::scenarios::explore {
-
-enum class Verdict : uint8_t { kNotRun, kPassed, kFailed, kCrashed, kHung };
-std::string_view NameOf(Verdict verdict);
-
-// How a run on the virtual clock orders its events.
-struct Schedule {
-  uint64_t seed = 1;
-  // If set, only these of the seed's delays apply.
-  std::optional<std::vector<uint32_t>> delays = {};
-};
-
-struct Trial {
-  Trial Again() const {
-    return {.faults = faults, .schedule = schedule, .waits_for_servers = waits_for_servers};
-  }
-
-  Faults faults;
-  // None for the paced clock.
-  std::optional<Schedule> schedule;
-  bool waits_for_servers = false;
-  bool lists_delays = false;
-
-  Verdict verdict = Verdict::kNotRun;
-  std::string detail;
-  // Where it crashed or hung, innermost first. Empty if that is not known.
-  std::vector<std::string> stack;
-  // The end of all that was printed.
-  std::string log;
-  schema::Report report;
-  std::chrono::milliseconds took{};
-  // A program was stopped in mid-conversation, because its peer had failed.
-  bool peer_was_stopped = false;
-  // The delays that it has had, if it was to list them.
-  std::vector<uint32_t> delays;
-
-  // With a fault, a program may well fail.
-  bool bad() const { return verdict >= (faults.empty() ? Verdict::kFailed : Verdict::kCrashed); }
-};
 
 class Trials {
  public:
@@ -76,7 +39,7 @@ class Trials {
 
   std::string ScenarioOf(const Trial& trial) const;
   // What follows the program's name in the command that runs such a scenario.
-  std::vector<std::string> Arguments(const std::string& path, std::optional<uint64_t> seed) const;
+  std::vector<std::string> Arguments(const std::string& path, const Trial& trial) const;
 
   std::chrono::milliseconds timeout{};
   // For runs on the virtual clock. Zero for none.
@@ -89,9 +52,15 @@ class Trials {
     pid_t pid;
     size_t index;
     std::chrono::steady_clock::time_point start;
+    SharedBoot* boot = nullptr;
+    bool overdue = false;
   };
 
   pid_t Start(const Trial& trial, const std::string& directory);
+  // In one of `boots` that none of the `running` has, or else in a new one.
+  Running StartShared(const Trial& trial, size_t index, std::deque<SharedBoot>& boots,
+                      const std::vector<Running>& running);
+  std::vector<std::string> HostArguments() const;
   std::string DirectoryOf(size_t index) const;
 
   const Exploration& exploration_;

@@ -30,8 +30,13 @@ inline constexpr FindingKind kKernelOops{"kernel-oops",
                                          "a report of KASAN, UBSAN or lockdep. It fails the run.",
                                          "Follow its trace. The guest's kernel log has all of it."};
 
-inline constexpr std::array kFindingKinds{kStalled,    kNoDeviceOpened, kNoRdmaTraffic,
-                                          kNoProvider, kHostDied,       kKernelOops};
+inline constexpr FindingKind kKernelLeak{
+    "kernel-leak",
+    "A scan by a guest's kmemleak found memory that nothing points to. It fails the run.",
+    "Its trace shows where the memory was allocated. Free it on every path."};
+
+inline constexpr std::array kFindingKinds{kStalled,  kNoDeviceOpened, kNoRdmaTraffic, kNoProvider,
+                                          kHostDied, kKernelOops,     kKernelLeak};
 
 // By name, and each name once.
 const std::vector<FindingKind>& AllFindingKinds();

@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // In the order of guest::Kernel.
-constexpr auto kKernelNames = std::to_array<std::string_view>({"stable", "backports"});
+constexpr auto kKernelNames = std::to_array<std::string_view>({"stable", "backports", "debug"});
 constexpr uint32_t kMaxProcessors = 64;
 // What the programs of a process host see on the virtual clock.
 constexpr uint32_t kVirtualProcessors = 8;
@@ -95,17 +95,10 @@ void ReadGuests(Draft& draft) {
   for (const Block& block : draft.scenario.Entries("host")) {
     guest::GuestConfig& config = draft.plan.hosts[draft.HostOf(block)].guest;
     ReadGuest(draft, block, config);
+    block.Take("unbound", config.unbound);
     Bytes memory(config.memory_bytes);
     ReadMemory(block, memory);
     config.memory_bytes = memory.count();
-  }
-  if (draft.plan.machines != MachineKind::kGuests) return;
-  for (const HostPlan& host : draft.plan.hosts) {
-    const DeviceType& type = *host.devices.front()->type;
-    if (!host.runs_programs || !type.built_modules || host.guest.kernel == guest::Kernel::kStable)
-      continue;
-    draft.scenario.Refuse(
-        "kernel", fmt::format("the drivers of {} are built for the stable kernel only", type.noun));
   }
 }
 

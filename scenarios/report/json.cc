@@ -20,6 +20,7 @@ void Fill(const Activity& activity, schema::Report::Activity& row) {
   row.set_command(activity.command);
   row.set_packet(activity.packet);
   row.set_count(activity.count);
+  if (activity.vector) row.set_vector(*activity.vector);
 }
 
 using google::protobuf::Message;

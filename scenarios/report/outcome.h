@@ -117,16 +117,18 @@ struct ExpectationOutcome {
   std::string actual;
 };
 
-// How often a host did one thing. It has either a command's name or a packet's opcode.
+// How often a host did one thing. It has a command's name, a packet's opcode or an interrupt's
+// vector.
 struct Activity {
   static auto Fields(auto& self) {
-    return std::tie(self.host, self.command, self.packet, self.count);
+    return std::tie(self.host, self.command, self.packet, self.count, self.vector);
   }
 
   std::string host;
   std::string command;
   std::string packet;
   uint64_t count = 0;
+  std::optional<uint32_t> vector = {};
 };
 
 struct Outcome {

@@ -18,6 +18,17 @@ void ActivityCounts::Watch(Simulation& simulation, uint32_t node, const std::str
       }));
 }
 
+void ActivityCounts::WatchInterrupts(uint32_t node, const std::string& host,
+                                     const std::vector<pci::Function*>& functions) {
+  Host& counts = hosts_.emplace_back(Host{.node = node, .name = host});
+  for (pci::Function* function : functions) {
+    hooks_.push_back(function->lost_interrupt_fault().Add([&counts](uint32_t vector) {
+      ++counts.interrupts[vector];
+      return std::optional<Hit>();
+    }));
+  }
+}
+
 std::vector<Activity> ActivityCounts::Take(Ranks& ranks) {
   std::map<uint32_t, std::vector<Activity>> by_node;
   for (Host& host : hosts_) {
@@ -29,6 +40,8 @@ std::vector<Activity> ActivityCounts::Take(Ranks& ranks) {
       const uint64_t count = host.packets[opcode.value()];
       if (count != 0) all.push_back({.host = host.name, .packet = opcode.name(), .count = count});
     }
+    for (const auto& [vector, count] : host.interrupts)
+      all.push_back({.host = host.name, .count = count, .vector = vector});
     host = {.node = host.node, .name = host.name};
   }
   for (auto& part : ranks.Gather(by_node)) by_node.merge(part);

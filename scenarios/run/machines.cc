@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "hostif/guest/guest.h"
+#include "hostif/guest/kernel_log.h"
 #include "hostif/os/files.h"
 #include "hostif/os/spawn.h"
 #include "hostif/tap/tap.h"
@@ -99,8 +100,11 @@ void Machines::AddGuest(uint32_t host, const std::string& log_directory) {
                                 const std::vector<std::string>& trace) {
     std::string text = headline;
     for (const std::string& line : trace) text += "\n  " + line;
-    world_.simulation().findings().Record(kKernelOops, world_.name(host),
-                                          std::hash<std::string>()(headline),
+    // Each leaked object has a headline of its own, and those of one place end alike.
+    const bool leak = guest::IsLeak(headline) && !trace.empty();
+    const std::string topic = leak ? text.substr(text.rfind("):") + 1) : headline;
+    world_.simulation().findings().Record(leak ? kKernelLeak : kKernelOops, world_.name(host),
+                                          std::hash<std::string>()(topic),
                                           "has a kernel that says: {}", text);
   };
   const DevicePlan& first = *plan_.ports[host];

@@ -155,21 +155,14 @@ int Run(Plan plan, const RunOptions& options, RankGroup& ranks) {
       if (const auto out = OpenOutput(plan, options); !out.ok())
         return Fail(out.error().status, out.error().reason);
     }
-    auto prepared = guest::PrepareImage(
-        /*with_built_modules=*/std::ranges::any_of(
-            plan.hosts,
-            [](const HostPlan& host) {
-              return host.runs_programs && host.devices.front()->type->built_modules;
-            }),
-        /*with_backports=*/std::ranges::any_of(plan.hosts, [](const HostPlan& host) {
-          return host.runs_programs && host.guest.kernel == guest::Kernel::kBackports;
-        }));
+    auto prepared = guest::PrepareImage();
     if (!prepared.ok()) return Fail(kStatusWeftFailed, prepared.error());
     image = std::move(*prepared);
     guest::CustomKernelBuilder builder(image);
     for (HostPlan& host : plan.hosts) {
       if (!host.runs_programs) continue;
-      if (const auto fetched = builder.FetchHeaders(host.guest); !fetched.ok())
+      const bool built_modules = host.devices.front()->type->built_modules;
+      if (const auto fetched = builder.Fetch(host.guest, built_modules); !fetched.ok())
         return Fail(kStatusWeftFailed, fetched.error());
       if (const auto built = builder.Prepare(host.guest); !built.ok())
         return Fail(kStatusWrongCall, built.error());

@@ -197,6 +197,8 @@ void Session::WatchActivity(bool of_guests) {
     nic::Adapter* nic = world_.nic(host);
     if (nic != nullptr && guest == of_guests)
       activity_.Watch(world_.simulation(), host, world_.name(host), *nic);
+    if (guest && of_guests)
+      activity_.WatchInterrupts(host, world_.name(host), world_.device(host).functions());
   }
 }
 

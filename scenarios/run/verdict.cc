@@ -79,7 +79,7 @@ void ComplainOfFindings(const Plan& plan, bool strict, Outcome& outcome) {
   }
   for (const Finding& finding : outcome.findings) {
     if (finding.remark || !known.insert(finding.kind).second) continue;
-    if (finding.kind == kKernelOops.name) {
+    if (finding.kind == kKernelOops.name || finding.kind == kKernelLeak.name) {
       outcome.complaints.push_back(fmt::format("the kernel of {} has met a bug", finding.where));
     } else if (finding.kind == traffic::kTraceDeadlock.name) {
       outcome.complaints.push_back(fmt::format("{} did not finish", finding.where));

@@ -92,13 +92,14 @@ void AddScenarioOptions(CLI::App& app, Invocation& call) {
   const auto choose_kernel = [&call](const std::string& name) {
     std::error_code ignored;
     const bool path =
-        name != "stable" && name != "backports" &&
+        name != "stable" && name != "backports" && name != "debug" &&
         (name.find('/') != std::string::npos || std::filesystem::exists(name, ignored));
     call.settings.push_back("kernel=" + (path ? std::filesystem::absolute(name).string() : name));
     call.vm = true;
   };
   app.add_option_function<std::string>(
-         "--kernel", choose_kernel, "What guests boot: stable, backports, an image or a build tree")
+         "--kernel", choose_kernel,
+         "What guests boot: stable, backports, debug, an image or a build tree")
       ->type_name("NAME|PATH");
   repeated("--module", call.modules, "PATH",
            "Guests load this .ko file, or what this directory builds");
@@ -201,8 +202,8 @@ void AddExploreOptions(CLI::App& app, Invocation& call) {
          "within 30s, and 100 sets or all of a probe")
       ->type_name("N|TIME");
   app.add_flag("--probe", call.probe,
-               "Fails each command that a guest's driver gives as it loads. This is what --vm does "
-               "if there is nothing to run");
+               "Fails each command, allocation and interrupt of a guest's driver as it binds and "
+               "unbinds. This is what --vm does if there is nothing to run");
   app.add_option("--judge", call.judged, "Only these hosts' programs can crash or hang: a,b")
       ->type_name("HOSTS");
   app.add_option("--kinds", call.fault_kinds,

@@ -255,9 +255,17 @@ ErrorOr<std::set<std::string>> ChosenOf(std::string_view option,
   return chosen;
 }
 
-int Explore(const Invocation& call, const scenarios::Request& request, const scenarios::Plan& plan,
+int Explore(const Invocation& call, scenarios::Request request, const scenarios::Plan& plan,
             const scenarios::RunOptions& options) {
   using scenarios::explore::Exploration;
+  std::string driver_host;
+  // Each run gives that program arguments of its own.
+  if (call.command == std::vector<std::string>{scenarios::explore::kProbeProgram} && call.probe) {
+    driver_host = plan.topology.hosts[plan.programs.back().host].name;
+    request.command.clear();
+    for (const char* setting : {"kind=PROGRAMS", "unbound=true"})
+      request.settings.push_back(fmt::format("host.{}.{}", driver_host, setting));
+  }
   const auto scenario = scenarios::LoadAndExport(request);
   if (!scenario.ok()) return Refuse(scenario.error());
   const auto jobs = JobsOf(call);
@@ -269,6 +277,7 @@ int Explore(const Invocation& call, const scenarios::Request& request, const sce
                           .device = call.device,
                           .guests = request.guests,
                           .probe = call.probe,
+                          .driver_host = driver_host,
                           .timeout = options.timeout,
                           .jobs = jobs->value_or(1),
                           .out = call.out.empty() ? "explored" : call.out,
@@ -348,10 +357,10 @@ ErrorOr<Done> ChooseDebuggedProcess(const Invocation& call, scenarios::Plan& pla
   return Done{};
 }
 
-// With nothing else to run, the guest shows that a driver holds its device, and can let it go.
+// With nothing else to run, the guest binds and unbinds its driver.
 Invocation ForProbeAlone(Invocation call) {
   call.probe = true;
-  call.command = {"sh", "-c", scenarios::explore::UnbindCommand()};
+  call.command = {scenarios::explore::kProbeProgram};
   if (!call.scenario) call.settings.emplace_back("host.b.kind=SIMULATED");
   return call;
 }

@@ -11,7 +11,7 @@ _weft_choices() {
   elif [[ $before == --clock ]]; then
     echo paced virtual
   elif [[ $before == --kernel ]]; then
-    echo stable backports
+    echo stable backports debug
   elif [[ $before == --log ]]; then
     echo all config register command descriptor dma interrupt
   elif [[ $word == -* ]]; then

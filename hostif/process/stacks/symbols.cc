@@ -110,7 +110,8 @@ bool IsRuntimeLibrary(std::string_view object) {
 
 Dwfl* Symbols::Open(const std::string& object) {
   // Not libdw's standard search, which may ask a server.
-  static constexpr Dwfl_Callbacks kCallbacks{.find_debuginfo = dwfl_build_id_find_debuginfo};
+  static constexpr Dwfl_Callbacks kCallbacks{.find_debuginfo = dwfl_build_id_find_debuginfo,
+                                             .section_address = dwfl_offline_section_address};
   if (const auto known = files_.find(object); known != files_.end()) return known->second.get();
   if (files_.size() == kMaxOpenFiles) files_.clear();
   File file(dwfl_begin(&kCallbacks), dwfl_end);

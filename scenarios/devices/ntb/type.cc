@@ -167,6 +167,9 @@ class BridgeReader {
     // With these a guest has an Ethernet interface over the bridge, and SoftRoCE on that.
     device.modules.insert(device.modules.end(), {"ntb_transport use_dma=1", "ntb_netdev",
                                                  "crc32_generic", "rdma_rxe", "rdma_ucm"});
+    // Newer kernels have no such module, and their SoftRoCE needs none.
+    if (plan_.hosts[host].guest.kernel == guest::Kernel::kBackports)
+      std::erase(device.modules, "crc32_generic");
   }
 
   Draft& draft_;

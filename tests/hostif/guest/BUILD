@@ -19,3 +19,16 @@ cc_test(
         "//tools/bazel/system:gtest",
     ],
 )
+
+# It looks up a function of its own.
+cc_test(
+    name = "kernel_symbols_test",
+    size = "small",
+    srcs = ["kernel_symbols_test.cc"],
+    copts = ["-g"],
+    linkopts = ["-no-pie"],
+    deps = [
+        "//hostif/guest",
+        "//tools/bazel/system:gtest",
+    ],
+)

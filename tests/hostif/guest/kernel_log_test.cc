@@ -48,15 +48,52 @@ TEST_F(Console, AReportWithNoEndIsGivenOnceTheLogStandsStill) {
   file_ << "[    1.000000][    T1] WARNING: possible circular " << std::flush;
   watch_.Read(/*final=*/false);
   file_ << "locking dependency detected\r\n" << std::flush;
-  watch_.Read(/*final=*/false);
+  for (int i = 0; i < OopsWatch::kMaxIdleReads; ++i) watch_.Read(/*final=*/false);
   EXPECT_THAT(headlines_, IsEmpty());
   watch_.Read(/*final=*/false);
   EXPECT_THAT(headlines_, ElementsAre("WARNING: possible circular locking dependency detected"));
 }
 
-TEST_F(Console, ALongReportIsCut) {
-  Print({"BUG: KASAN: slab-use-after-free in probe+0x1/0x2"});
+TEST_F(Console, AReportOfKasanGoesOnToWhereTheMemoryWasFreed) {
+  const std::string rule(66, '=');
+  Print({rule, "BUG: KASAN: slab-use-after-free in probe+0x1/0x2", "Call Trace:", " <TASK>"});
   for (int i = 0; i < 100; ++i) Print({" frame+0x1/0x2"});
+  Print({" </TASK>", "", "Freed by task 1:", " remove+0x1/0x2", rule, "eth0: link up"});
+  watch_.Read(/*final=*/false);
+  EXPECT_EQ(headlines_.size(), 1);
+  ASSERT_EQ(trace_.size(), 104);
+  EXPECT_EQ(trace_.back(), " remove+0x1/0x2");
+}
+
+TEST_F(Console, AReportOfLockdepEndsWithItsBacktraceAndNotAtItsRules) {
+  Print({"======", "WARNING: possible circular locking dependency detected", "------------------",
+         "-> #1 (a):", "       first+0x1/0x2", "stack backtrace:", " <TASK>", " second+0x1/0x2",
+         " </TASK>", "eth0: link up"});
+  watch_.Read(/*final=*/false);
+  EXPECT_THAT(trace_, ElementsAre("-> #1 (a):", "       first+0x1/0x2",
+                                  "stack backtrace:", " second+0x1/0x2"));
+}
+
+TEST_F(Console, AWarningKeepsTheMessageBeforeIt) {
+  Print({"eth0: link up", "------------[ cut here ]------------", "DMA-API: wrong size",
+         "WARNING: CPU: 0 PID: 1 at x.c:3 probe+0x1/0x2", " caller+0x1/0x2", " </TASK>"});
+  watch_.Read(/*final=*/false);
+  EXPECT_THAT(trace_, ElementsAre("DMA-API: wrong size", " caller+0x1/0x2"));
+}
+
+TEST_F(Console, EachLeakedObjectIsAReport) {
+  Print({"unreferenced object 0x10 (size 8):", "  backtrace (crc 0):", "    one+0x1/0x2",
+         "kmemleak: unreferenced object 0x20 (size 8):", "kmemleak:     two+0x1/0x2",
+         "kmemleak: 2 new suspected memory leaks"});
+  watch_.Read(/*final=*/false);
+  ASSERT_EQ(headlines_.size(), 2);
+  EXPECT_TRUE(IsLeak(headlines_[0]) && IsLeak(headlines_[1]));
+  EXPECT_THAT(trace_, ElementsAre("    two+0x1/0x2"));
+}
+
+TEST_F(Console, AReportThatNeverEndsIsBounded) {
+  Print({"BUG: KASAN: slab-use-after-free in probe+0x1/0x2"});
+  for (size_t i = 0; i < 2 * OopsWatch::kMaxLines; ++i) Print({" frame+0x1/0x2"});
   watch_.Read(/*final=*/true);
   EXPECT_EQ(headlines_.size(), 1);
   EXPECT_EQ(trace_.size(), OopsWatch::kMaxLines);

@@ -7,6 +7,15 @@ cc_test(
     ],
 )
 
+cc_test(
+    name = "driver_test",
+    srcs = ["driver_test.cc"],
+    deps = [
+        "//scenarios/explore",
+        "//tools/bazel/system:gtest",
+    ],
+)
+
 # A program for `weft explore` to find bugs in, and its mended twin.
 [
     cc_binary(

@@ -52,6 +52,25 @@ TEST(Candidates, EachCommandOfAProbeFailsOnceAndEveryNameComesEarly) {
                     failing("CREATE_EQ", 3)}));
 }
 
+TEST(Candidates, TheCommandsAllocationsAndInterruptsOfADriverTakeTurns) {
+  const std::vector<Candidate> all = DriverFaults(
+      {{.host = "a", .command = "CREATE_EQ", .count = 1}, {.host = "a", .count = 2, .vector = 0}},
+      /*allocations=*/3);
+  EXPECT_EQ(all, (std::vector<Candidate>{
+                     {R"(command { host: "a" name: "CREATE_EQ" nth: 1 } fail_command {})"},
+                     {.allocation = 1},
+                     {R"(lose_interrupt { host: "a" vector: 0 nth: 1 })"},
+                     {.allocation = 2},
+                     {R"(lose_interrupt { host: "a" vector: 0 nth: 2 })"},
+                     {.allocation = 3}}));
+  const auto count = [&all](const std::set<std::string>& actions) {
+    return std::ranges::count_if(all, [&](const Candidate& one) { return one.IsAmong(actions); });
+  };
+  EXPECT_EQ(count({}), 6);
+  EXPECT_EQ(count({"fail_allocation"}), 3);
+  EXPECT_EQ(count({"fail_command", "lose_interrupt"}), 3);
+}
+
 TEST(Candidates, MixturesDifferAndFollowFromTheSeed) {
   const Faults pool{"a", "b", "c", "d", "e", "f"};
   const std::vector<Faults> mixtures = Combinations(pool, 12, 7);

@@ -1,0 +1,94 @@
+"""For gdb: keeps the symbols of a guest's kernel and modules loaded, as modules come and go.
+
+Weft adds a call of load_symbols() to a copy of this file.
+"""
+
+import os
+import re
+from typing import Any, Callable, Iterator
+
+import gdb  # type: ignore
+
+
+def quoted(path: bytes) -> str:
+    return re.sub(r"([^\w/.+-])", r"\\\1", os.fsdecode(path))
+
+
+def sections_of(module: Any) -> dict[str, int]:
+    """The addresses that /sys/module/NAME/sections shows."""
+    sections: dict[str, int] = {}
+    attributes = module["sect_attrs"]["grp"]["bin_attrs"]
+    while attribute := attributes[len(sections)]:
+        address = attribute["private"]
+        if not address:  # Before Linux 6.14.
+            address = attribute.cast(gdb.lookup_type("struct module_sect_attr").pointer())["address"]
+        sections[attribute["attr"]["name"].string()] = int(address) % 2**64
+    return sections
+
+
+def loaded_modules() -> Iterator[Any]:
+    head = gdb.lookup_static_symbol("modules") or gdb.lookup_global_symbol("modules")
+    module_type = gdb.lookup_type("struct module")
+    offset = module_type["list"].bitpos // 8
+    node = head.value()["next"]
+    while node != head.value().address:
+        yield gdb.Value(int(node) - offset).cast(module_type.pointer())
+        node = node["next"]
+
+
+class Hook(gdb.Breakpoint):  # type: ignore
+    """Calls `action` whenever the kernel enters a function whose first argument is a module."""
+
+    def __init__(self, function: str, action: Callable[[Any], None]) -> None:
+        # At the guest's first instruction there is no kernel in memory to put a trap in.
+        super().__init__(f"*{function}", gdb.BP_HARDWARE_BREAKPOINT, internal=True)
+        self.action = action
+
+    def stop(self) -> bool:
+        self.action(gdb.parse_and_eval("(struct module *)$rdi"))
+        return False
+
+
+class Modules:
+    def __init__(self, files: dict[str, bytes]) -> None:
+        self.files = files
+        self.loaded: set[str] = set()
+        self.attached = False
+
+    def add(self, module: Any) -> None:
+        name = module["name"].string()
+        if name not in self.files or not module["sect_attrs"]:
+            return
+        # It may be back at another address, or be another build.
+        if name in self.loaded:
+            gdb.execute(f"remove-symbol-file {quoted(self.files[name])}", to_string=True)
+        places = " ".join(f"-s {section} {address:#x}"
+                          for section, address in sections_of(module).items()
+                          if re.fullmatch(r"[\w.]+", section)
+                          and section not in (".symtab", ".strtab"))
+        gdb.execute(f"add-symbol-file {quoted(self.files[name])} {places}", to_string=True)
+        self.loaded.add(name)
+
+    def on_stop(self, _event: Any) -> None:
+        """At the first stop, the guest may have been running without gdb."""
+        if self.attached:
+            return
+        self.attached = True
+        try:
+            modules = list(loaded_modules())
+        except gdb.MemoryError:
+            return  # The kernel has not started.
+        for module in modules:
+            self.add(module)
+
+
+def load_symbols(kernel: bytes, files: dict[str, bytes]) -> None:
+    if kernel:
+        gdb.execute(f"file {quoted(kernel)}")
+    if not gdb.lookup_static_symbol("do_init_module"):
+        print("weft: this kernel has no debugging information, so no module gets its symbols")
+        return
+    gdb.execute("set breakpoint pending on")
+    modules = Modules(files)
+    Hook("do_init_module", modules.add)
+    gdb.events.stop.connect(modules.on_stop)
