@@ -6,6 +6,7 @@ import pathlib
 import pty
 import re
 import select
+import shlex
 import shutil
 import struct
 import subprocess
@@ -162,7 +163,7 @@ def test_a_kernel_of_ones_own(weft, kind):
 @pytest.mark.full
 def test_the_fabric_stands_still_while_gdb_holds_a_guest(weft):
     server = weft.start("serve", "--gdb", "a")
-    server.wait_for("waits for a debugger", PATIENCE)
+    server.wait_for("waits for a debugger", 10 * PATIENCE)  # The first fetches symbols.
     connect = re.search("'(target remote .*)'", server.err)[1]
 
     def gdb(*commands):
@@ -187,6 +188,52 @@ def test_the_fabric_stands_still_while_gdb_holds_a_guest(weft):
     debugger.communicate("detach\n", PATIENCE)
     wait_until(lambda: simulated() != before[0] and ticks.out != before[1], "the fabric to go on")
     assert "PORT_ACTIVE" in weft("on", "a", "ibv_devinfo", timeout=PATIENCE).expect(0).out
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kernel", ["stable", "debug"])
+def test_gdb_gets_the_symbols_of_the_kernel_and_of_a_module(weft, kernel):
+    shutil.copytree(ROOT / "tests/e2e/module", weft.directory / "mine")
+    server = weft.start("run", weft.write("one.txtpb", ALONE % ""), "--gdb", "a", "--kernel", kernel,
+                        "--module", "mine", "--", "sh", "-c", f"echo none >{MISTAKE}")
+    server.wait_for("waits for a debugger", 40 * PATIENCE)
+    command = shlex.split(re.search("debugger: (.*)", server.err)[1])
+    steps = ["break make_a_mistake", "continue", "backtrace", "detach"]
+    shown = subprocess.run([*command, "-nx", "-batch", *(f"-ex={step}" for step in steps)],
+                           stdout=subprocess.PIPE, text=True, timeout=5 * PATIENCE).stdout
+    assert re.search(r'make_a_mistake \(.*"none\\n".* at \S*dummy.c:\d+', shown), shown
+    assert re.search(r"param_attr_store .* at \S*kernel/params.c:\d+", shown), shown
+    server.wait(PATIENCE).expect(0)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kernel", ["backports", "debug"])
+@pytest.mark.parametrize("device, program", [
+    ("roce", "ibv_rc_pingpong -g 3 -c -n 5"),
+    ("efa", "ibv_ud_pingpong -g 0 -n 5"),
+    ("ntb", "ibv_rc_pingpong -g 1 -c -n 5"),
+])
+def test_every_device_works_with_every_kernel(weft, kernel, device, program):
+    result = weft("run", "--kernel", kernel, "--device", device, "--pair", "--", *program.split(),
+                  timeout=40 * PATIENCE).expect(0)
+    assert "5 iters in" in result.out and "did not load" not in result.err
+
+
+@pytest.mark.full
+def test_a_module_is_built_for_an_image_whose_headers_are_there(weft):
+    shutil.copytree(ROOT / "tests/e2e/module", weft.directory / "module")
+    call = ["run", weft.write("one.txtpb", ALONE % ""), "--module", "module", "--kernel"]
+    version = weft(*call, "backports", "--", "uname", "-r", timeout=10 * PATIENCE).expect(0).out
+    [debian] = CACHE.glob("guest-*/backports")
+    modules = weft.directory / "mine/lib/modules" / version.strip()
+    modules.mkdir(parents=True)
+    for path in (debian / "modules" / version.strip()).glob("[kmu]*"):
+        (modules / path.name).symlink_to(path)
+    (weft.directory / "mine/vmlinux").symlink_to(debian / "kernel")
+    call += ["mine/vmlinux", "--", "test", "-e", MISTAKE]
+    assert "are not in lib/modules/VERSION/build" in weft(*call, timeout=PATIENCE).expect(2).err
+    (modules / "build").symlink_to(debian / "headers")
+    weft(*call, timeout=PATIENCE).expect(0)
 
 
 @pytest.mark.parametrize("options, words", [

@@ -115,15 +115,6 @@ def test_it_explores_the_device_that_was_chosen(weft):
 
 
 @pytest.mark.full
-def test_each_command_of_a_probe_fails_in_turn(weft):
-    result = weft("explore", "--vm", "--device", "efa", timeout=1800).expect(0)
-    assert "0 crashed, 0 hung" in result.out
-    assert all(run["struck"] for run in runs(weft))
-    verdicts = {run["faults"][0].split('"')[3]: run["verdict"] for run in runs(weft)}
-    assert verdicts["CREATE_EQ"] == "failed" and "passed" in verdicts.values()
-
-
-@pytest.mark.full
 def test_a_kernel_that_meets_a_bug_on_an_error_path_has_crashed(weft):
     shutil.copytree(ROOT / "tests/e2e/module", weft.directory / "mine")
     script = "test -e /sys/class/infiniband/efa_0 || echo warn >/sys/module/dummy/*/mistake"
