@@ -35,7 +35,7 @@ inline constexpr PciAddress kSidebandCard{.slot = 0x03};
 struct Place {
   PciAddress address;
   // None for an integrated function.
-  std::optional<PciAddress> root_port;
+  std::optional<PciAddress> root_port = {};
 
   PciAddress on_root_bus() const { return root_port.value_or(address); }
 };

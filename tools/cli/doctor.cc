@@ -19,6 +19,7 @@
 #include "scenarios/plan/catalog.h"
 #include "scenarios/report/columns.h"
 #include "scenarios/report/files.h"
+#include "scenarios/report/outcome.h"
 #include "scenarios/run/console.h"
 
 namespace weft::cli {
@@ -31,7 +32,7 @@ struct Check {
   // Otherwise only some runs suffer from its lack.
   bool vital;
   std::string found;
-  Lack lack;
+  Lack lack = {};
 };
 
 Check Kernel() {
