@@ -59,13 +59,14 @@ ErrorOr<Done> PrepareKernel(const Image& image, Kernel kernel, const std::string
 }
 
 ErrorOr<Image> PrepareImage() {
-  const auto cache = os::CacheDirectory();
+  const auto directory = ImageDirectory();
   const auto init = os::FindRuntimeFile("hostif/guest/init.sh");
   const auto agent = os::FindRuntimeFile("hostif/guest/agent/agent");
-  for (const auto* path : {&cache, &init, &agent}) {
+  for (const auto* path : {&directory, &init, &agent}) {
     if (!path->ok()) return path->error();
   }
-  Image image{.directory = *cache / kImageName, .init = *init, .agent = *agent};
+  if (const auto lack = WhyNoImage(*directory)) return *lack;
+  Image image{.directory = *directory, .init = *init, .agent = *agent};
   if (const auto status = PrepareKernel(image, Kernel::kStable); !status.ok())
     return status.error();
   return image;
