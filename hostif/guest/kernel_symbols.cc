@@ -87,7 +87,7 @@ SymbolFiles SymbolFilesOf(const Image& image, const GuestConfig& config) {
   if (fs::exists(directory + "/symbols/vmlinux", ignored))
     files.kernel = directory + "/symbols/vmlinux";
   for (const char* place : {"/symbols", "/source/symbols"}) {
-    for (const fs::path file : fs::directory_iterator(directory + place, ignored)) {
+    for (const fs::path& file : fs::directory_iterator(directory + place, ignored)) {
       if (file.extension() == ".ko") files.modules[ModuleName(file)] = file;
     }
   }

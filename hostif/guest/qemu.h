@@ -18,7 +18,7 @@ struct QemuPlan {
     const pci::Description* description;
     const pci::LinkConfig* link;
     Place place;
-    std::string socket;
+    std::string socket = {};
   };
 
   bool kvm = false;

@@ -30,9 +30,10 @@ RootPort::RootPort(Monitor& monitor, vfio_user::Endpoint& endpoint, const Place&
       card_(place.address),
       device_(std::move(device)),
       notice_(std::move(notice)),
-      events_(monitor.events().Subscribe([this](const std::string& name, const auto& data) {
-        if (name == "DEVICE_DELETED" && data.value("device", "") == device_["id"]) OnDeleted();
-      })) {
+      events_(
+          monitor.events().Subscribe([this](const std::string& name, const Monitor::Json& data) {
+            if (name == "DEVICE_DELETED" && data.value("device", "") == IdOf(card_)) OnDeleted();
+          })) {
   endpoint.SetUpstream(this);
   monitor.Enqueue(AwaitMachine());
 }
