@@ -56,6 +56,8 @@ cc_library(
         "attach_sockets.h",
         "control_server.cc",
         "control_server.h",
+        "driver_errors.cc",
+        "driver_errors.h",
         "host_faults.cc",
         "host_faults.h",
         "inspection.cc",
