@@ -33,7 +33,9 @@ constexpr std::pair<const char*, const char*> kFixedSysctls[] = {
     {"ipv4/tcp_window_scaling", "1"},
     {"ipv4/tcp_wmem", "4096\t16384\t4194304"},
     {"ipv6/bindv6only", "0"},
-    {"ipv6/conf/all/disable_ipv6", "0"}};
+    {"ipv6/conf/all/disable_ipv6", "0"},
+    {"ipv6/conf/default/hop_limit", "64"},
+    {"ipv6/mld_max_msf", "64"}};
 
 }  // namespace
 

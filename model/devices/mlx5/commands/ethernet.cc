@@ -321,6 +321,30 @@ Status OnModifyTir(const Call& call) {
   return Status::kOk;
 }
 
+Status OnQueryTir(const Call& call) {
+  const auto& tirs = call.card.objects.tirs;
+  const Tir* tir = Usable(call.card, tirs, NamedObject(call));
+  if (tir == nullptr) return RefuseUnknown(call.card, call.name, tirs, NamedObject(call));
+  const ByteSpan context = MutableAt(call.out, QueueCommand::kCtx);
+  Set(context, TirContext::kDispType, tir->indirect);
+  Set(context, tir->indirect ? TirContext::kIndirectTable : TirContext::kInlineRqn, tir->target);
+  Set(context, TirContext::kTransportDomain, tir->domain);
+  Set(context, TirContext::kSelfLbBlock, tir->hears_own_multicast ? TirContext::kOwnMulticast : 0);
+  Set(context, TirContext::kRxHashFn, tir->hash.function);
+  Set(MutableAt(context, TirContext::kRxHashFieldSelectorOuter), HashFields::kSelectedFields,
+      tir->hash.fields);
+  CopyBytes(tir->hash.key, MutableAt(context, TirContext::kRxHashToeplitzKey));
+  return Status::kOk;
+}
+
+Status OnQueryTis(const Call& call) {
+  const auto& tises = call.card.objects.tises;
+  const uint32_t* domain = Usable(call.card, tises, NamedObject(call));
+  if (domain == nullptr) return RefuseUnknown(call.card, call.name, tises, NamedObject(call));
+  Set(MutableAt(call.out, QueryTisOut::kTisContext), TisContext::kTransportDomain, *domain);
+  return Status::kOk;
+}
+
 }  // namespace
 
 const CommandRows kEthernetCommands = {
@@ -330,6 +354,7 @@ const CommandRows kEthernetCommands = {
     {0x900, CreateTir::kName, OnCreateTir},
     {0x901, "MODIFY_TIR", OnModifyTir},
     {0x902, DestroyTir::kName, Destroy<&Objects::tirs>},
+    {0x903, "QUERY_TIR", OnQueryTir},
     {0x904, CreateSq::kName, OnCreateSq},
     {0x905, ModifySq::kName, OnModifySq},
     {0x906, DestroySq::kName, Destroy<&Objects::sqs>},
@@ -340,6 +365,7 @@ const CommandRows kEthernetCommands = {
     {0x90b, QueryRq::kName, OnQuery<QueryRq>},
     {0x912, "CREATE_TIS", OnCreateTis},
     {0x914, "DESTROY_TIS", Destroy<&Objects::tises>},
+    {0x915, "QUERY_TIS", OnQueryTis},
     {0x916, CreateRqt::kName, OnCreateRqt},
     {0x917, "MODIFY_RQT", OnModifyRqt},
     {0x918, "DESTROY_RQT", Destroy<&Objects::rqts>},

@@ -105,6 +105,10 @@ struct ModifyTirIn {  // modify_tir_in
   static constexpr Section kBitmask{0x80, 0x40};
 };
 
+struct QueryTisOut {  // query_tis_out
+  static constexpr Section kTisContext{0x80, 0x500};
+};
+
 struct HashFields {  // rx_hash_field_select
   static constexpr Field kSelectedFields{0x2, 30};
 

@@ -28,6 +28,24 @@ TEST_F(EthernetTest, FrameArrivesWithItsCheckSumsFilledInAndVouchedFor) {
   EXPECT_TRUE(Get<bool>(packet.completion, Cqe::kL4Ok));
 }
 
+TEST_F(EthernetTest, CompletionNamesTheHeaders) {
+  const auto types = [this](uint32_t bytes, Field field, uint32_t value) {
+    std::vector<uint8_t> frame = TcpFrame(address, bytes);
+    Set(frame, field, value);
+    receiver.PostReceives(1);
+    sender.Send(frame);
+    const Netdev::Packet packet = receiver.Received().back();
+    return std::pair(Get(packet.completion, Cqe::kL3Type), Get(packet.completion, Cqe::kL4Type));
+  };
+  const Field ack = kTcpAt / Field{107, 1};
+  EXPECT_EQ(types(10, ack, 0), std::pair(2U, 1U));
+  EXPECT_EQ(types(10, kIpAt / net::Ipv4Layout::kProtocol, net::kProtocolUdp), std::pair(2U, 2U));
+  EXPECT_EQ(types(0, ack, 1), std::pair(2U, 3U));
+  EXPECT_EQ(types(10, ack, 1), std::pair(2U, 4U));
+  EXPECT_EQ(types(10, kIpAt / net::Ipv4Layout::kFragment, 1), std::pair(2U, 0U));
+  EXPECT_EQ(types(10, net::EthernetLayout::kType, 0x88b5), std::pair(0U, 0U));
+}
+
 TEST_F(EthernetTest, LargeSendIsCutIntoSegmentsThatJoinAgain) {
   const std::vector<uint8_t> whole = TcpFrame(address, 2500);
   receiver.PostReceives(4);
