@@ -46,6 +46,28 @@ TEST_F(EthernetTest, CompletionNamesTheHeaders) {
   EXPECT_EQ(types(10, net::EthernetLayout::kType, 0x88b5), std::pair(0U, 0U));
 }
 
+TEST_F(EthernetTest, TirAndTisReadBackAsTheyWereMade) {
+  constexpr Section kContext = QueueCommand::kCtx;
+  Mailboxes& firmware = receiver.firmware;
+  const uint32_t domain = firmware.Make(Message(Opcode::kAllocTransportDomain));
+  const uint32_t tis = firmware.Make(
+      Message(Opcode::kCreateTis).With(kContext / TisContext::kTransportDomain, domain));
+  EXPECT_EQ(firmware.Run(Message(Opcode::kQueryTis,
+                                 tis))[QueryTisOut::kTisContext / TisContext::kTransportDomain],
+            domain);
+
+  Message made = *std::ranges::find_if(firmware.history, [](const Message& each) {
+    return Opcode(each[CommandHeader::kOpcode]) == Opcode::kCreateTir;
+  });
+  made.With(kContext / TirContext::kTransportDomain, domain)
+      .With(kContext / TirContext::kRxHashFn, 2)
+      .With(kContext / TirContext::kRxHashToeplitzKey / Field{0, 32}, 0xfeedbeef);
+  const uint32_t tir = firmware.Make(made);
+  const Message answer = firmware.Run(Message(Opcode::kQueryTir, tir));
+  EXPECT_TRUE(std::ranges::equal(At(answer.bytes, kContext), At(made.bytes, kContext)));
+  EXPECT_NE(firmware.Run(Message(Opcode::kQueryTir, tir + 1)).status(), Status::kOk);
+}
+
 TEST_F(EthernetTest, LargeSendIsCutIntoSegmentsThatJoinAgain) {
   const std::vector<uint8_t> whole = TcpFrame(address, 2500);
   receiver.PostReceives(4);
