@@ -116,6 +116,22 @@ def test_rdma_cores_own_tests_pass(hosts):
     assert re.search(r"^Ran 16 tests .*\n\nOK$", output, re.MULTILINE), output
 
 
+@on(BOTH)
+@pytest.mark.parametrize("newest", [False, pytest.param(True, marks=pytest.mark.newest)])
+def test_lists_longer_than_a_batch_go_round_the_send_queue(hosts, newest):
+    command = "ib_send_bw -c SRD -x 0 -F -s 64 -t 64 -l 40 -Q 40 -n 400"
+    output = hosts.pair(with_newest(command) if newest else command)
+    assert "64 400" in " ".join(output[-1].split())
+    assert hosts.findings() == set()
+
+
+@pytest.mark.full
+@pytest.mark.newest
+def test_libfabrics_own_data_path_goes_round_the_send_queue(weft):
+    command = with_newest("fi_pingpong -p efa -e rdm -I 2100 -S 64 -c")
+    assert "64 2.1k =2.1k" in " ".join(Processes(weft).pair(command)[-1].split())
+
+
 @pytest.mark.newest
 def test_libfabric_2_carries_tagged_messages(weft):
     command = with_newest("fi_pingpong -p efa -e rdm -m tagged -I 3 -S 1024 -c")
@@ -201,3 +217,15 @@ def test_driver_lists_the_pages_of_a_huge_region_indirectly(weft):
                   weft.write("s.txtpb", 'host { name: "a" efa {} memory: "3GiB" }'),
                   "--", srd(), "region", (2 << 30) + (1 << 20), timeout=600)
     assert result.expect().out == "sent\n"
+
+
+@pytest.mark.full
+def test_the_newest_driver_reads_the_network_statistics(weft):
+    guests = Guests(weft, 'host { name: "a" efa {} } host { name: "b" efa {} }'
+                          'link { between: ["a", "b"] }', "--kernel", "backports",
+                    "--fault", 'packet { from: "b" opcode: "SRD_SEND_ONLY" nth: 2 } drop {}')
+    guests.pair("ib_send_bw -c SRD -x 0 -F -s 64 -n 10")
+    shown = guests.output("b", "cd /sys/class/infiniband/efa_0/ports/1/hw_counters; "
+                               "cat retrans_pkts retrans_bytes retrans_timeout_events")
+    assert shown.split() == ["1", "64", "1"]
+    assert guests.output("b", "dmesg --level=err,warn | grep -i 'efa' | grep -v taint || :") == ""
