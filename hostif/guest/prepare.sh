@@ -310,12 +310,13 @@ prepare_debug_kernel() {
   make -C "$tree" KCONFIG_ALLCONFIG="$(realpath "$debug_config")" allnoconfig
   missing=$(grep ^CONFIG "$debug_config" | grep -vxFf "$tree/.config") &&
     fail "this source does not take" "$missing"
-  make -C "$tree" -j "$(nproc)" vmlinux modules &
+  make -C "$tree" -j "$(nproc)" bzImage modules &
   wait $!
   make -C "$tree" INSTALL_MOD_PATH="$work" INSTALL_MOD_STRIP=1 modules_install
   rm -rf "$home"/{kernel,modules,symbols}
   mv "$work/lib/modules" "$home"
-  strip -o "$home/kernel" "$tree/vmlinux"
+  # With KASAN, Linux 6.12 crashes at the entry of its ELF file.
+  cp "$tree/arch/x86/boot/bzImage" "$home/kernel"
   ln -sfn linux "$home/headers"
   mkdir "$home/symbols"
   while IFS= read -r file; do
