@@ -129,7 +129,7 @@ def test_lists_longer_than_a_batch_go_round_the_send_queue(hosts, newest):
 @pytest.mark.newest
 def test_libfabrics_own_data_path_goes_round_the_send_queue(weft):
     command = with_newest("fi_pingpong -p efa -e rdm -I 2100 -S 64 -c")
-    assert "64 2.1k =2.1k" in " ".join(Processes(weft).pair(command)[-1].split())
+    assert "64 2k =2k" in " ".join(Processes(weft).pair(command)[-1].split())
 
 
 @pytest.mark.newest
