@@ -85,8 +85,9 @@ void Hardware::SetUpBroadwell() {
   Put<uint32_t>(bridge_, 0, Mmio::kNtbCntl, 0);
 }
 
+// A bridge that is gone reads as all ones.
 bool Hardware::NeedsSetUp() {
-  return Get<uint16_t>(0, skylake_ ? SkylakeMmio::kSpciCmd : Mmio::kSpciCmd) == 0;
+  return (Get<uint16_t>(pci::kConfigSpace, PCI_COMMAND) & PCI_COMMAND_MEMORY) == 0;
 }
 
 void Hardware::SetFlatRegister(uint32_t space, uint32_t offset, uint64_t value) {

@@ -61,6 +61,7 @@ ntb::BridgeConfig ReadBridge(const Block& block, ntb::Model model, Side side, bo
       .model = model,
       .side = side,
       .split_bar = can_split && for_linux && asked_bits.value_or(0) <= ntb::kMaxSplitBarBits};
+  block.Take("model", config.model);
   block.Take("side", config.side);
   block.Take("split_bar", config.split_bar);
   if (config.split_bar && !can_split)

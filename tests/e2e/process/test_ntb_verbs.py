@@ -39,7 +39,7 @@ def test_programs_run_over_skylake(weft):
     (["a.ntb.model=SKYLAKE", "b.ntb.split_bar=true"], "cannot split")])
 def test_bridges_that_cannot_be_are_refused(weft, settings, words):
     options = [word for setting in settings for word in ("--set", f"host.{setting}")]
-    assert words in weft("check", *NTB, *options).expect(2).err
+    assert words in weft("check", "--print", *NTB, *options).expect(2).err
 
 
 def dissected(weft, shown, *fields):
