@@ -63,8 +63,8 @@ class DmaByMessage : public testing::Test {
       return done();
     });
     client.Call(Request::kVersion, BytesOf(Version{}));
-    client.Call(Request::kRegionWrite,
-                BytesOf(RegionAccess{PCI_COMMAND, pci::kConfigSpace, 4}, PCI_COMMAND_MASTER));
+    client.Call(Request::kRegionWrite, BytesOf(RegionAccess{PCI_COMMAND, pci::kConfigSpace, 4},
+                                               PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER));
     client.Call(Request::kDmaMap, BytesOf(DmaMap{0, kReadWrite, 0, 0, kPage}), {ram_.get()});
     client.Call(Request::kDmaMap, BytesOf(DmaMap{0, kReadWrite, 0, kUnshared, 64 << 20}));
     client.Call(Request::kSetIrqs,

@@ -241,7 +241,7 @@ TEST(Bridge, SurvivesAnyAccessToItAndItsEngine) {
   Random random(1, "accesses");
   for (int i = 0; i < 30'000; ++i) {
     Node& node = random.Chance(0.5) ? rig.a : rig.b;
-    pci::Slot& slot = random.Chance(0.7) ? node.bridge : node.engine;
+    pci::Slot& slot = random.Chance(0.7) ? node.bridge : node.engines.front();
     const auto space = static_cast<uint32_t>(random.Below(8));
     const uint64_t offset =
         space == pci::kConfigSpace ? 0xd0 + random.Below(8) : random.Below(0x200);
@@ -252,7 +252,7 @@ TEST(Bridge, SurvivesAnyAccessToItAndItsEngine) {
   }
   for (Node* node : {&rig.a, &rig.b}) {
     node->bridge.Reset();
-    node->engine.Reset();
+    for (pci::Slot& engine : node->engines) engine.Reset();
     node->SetUp();
   }
   rig.Train();
