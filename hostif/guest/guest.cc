@@ -43,6 +43,7 @@ using std::chrono::seconds;
 constexpr seconds kKvmTimeout{10};
 // Longer than a few of a driver's own timeouts, on a crowded machine.
 constexpr seconds kBootTimeout{300};
+constexpr seconds kDebugBootTimeout{1200};
 constexpr std::chrono::milliseconds kLogInterval{250};
 constexpr off_t kMaxLogBytes = 256 << 20;
 // QEMU gets a lower priority, since a guest that spins is usually waiting for the simulator.
@@ -252,9 +253,9 @@ class Guest : public os::Machine {
   }
 
   void AwaitReadiness() {
-    alarm_.Set(kBootTimeout, [this] {
-      Die(fmt::format("the guest was not ready after {} s.{}", kBootTimeout.count(),
-                      log_.Ending()));
+    const seconds timeout = config_.kernel == Kernel::kDebug ? kDebugBootTimeout : kBootTimeout;
+    alarm_.Set(timeout, [this, timeout] {
+      Die(fmt::format("the guest was not ready after {} s.{}", timeout.count(), log_.Ending()));
     });
   }
 

@@ -310,7 +310,8 @@ prepare_debug_kernel() {
   make -C "$tree" KCONFIG_ALLCONFIG="$(realpath "$debug_config")" allnoconfig
   missing=$(grep ^CONFIG "$debug_config" | grep -vxFf "$tree/.config") &&
     fail "this source does not take" "$missing"
-  make -C "$tree" -j "$(nproc)" bzImage modules &
+  # KASAN would spend most of a guest's time on checking the other checkers.
+  make -C "$tree" -j "$(nproc)" KASAN_SANITIZE_{lockdep,kmemleak,debugobjects}.o=n bzImage modules &
   wait $!
   make -C "$tree" INSTALL_MOD_PATH="$work" INSTALL_MOD_STRIP=1 modules_install
   rm -rf "$home"/{kernel,modules,symbols}

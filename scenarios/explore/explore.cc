@@ -37,6 +37,8 @@ using std::chrono::seconds;
 // A run with faults may take kTimeoutFactor times as long as the one without, plus kExtraTime,
 // which lets a connection manager send again twice.
 constexpr seconds kCleanRunTimeout{600};
+// The debug kernel is slow.
+constexpr seconds kCleanRunTimeoutOfDriver{1800};
 constexpr int kTimeoutFactor = 3;
 constexpr seconds kExtraTime{10};
 // In its place for a driver, which may wait a minute or two for a lost interrupt.
@@ -266,8 +268,8 @@ void Explorer::Publish() {
 
 // Rank 0 runs, and tells the others what to try.
 std::optional<std::vector<Trial>> Explorer::RunWithoutFaults() {
-  const auto given =
-      std::chrono::ceil<milliseconds>(exploration_.timeout.value_or(kCleanRunTimeout));
+  const auto given = std::chrono::ceil<milliseconds>(exploration_.timeout.value_or(
+      exploration_.cycles_driver() ? kCleanRunTimeoutOfDriver : kCleanRunTimeout));
   Result plan;
   if (ranks_.rank() == 0) {
     console_.ShowProgress("a run without faults");
