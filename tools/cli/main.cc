@@ -377,6 +377,9 @@ int Execute(const Invocation& call) {
   if (call.verb == Verb::kSweep) return Sweep(call, *request);
 
   auto plan = scenarios::Load(*request);
+  // Some devices are refused unless their host runs a program.
+  if (!plan.ok() && call.verb == Verb::kExplore && request->guests && call.command.empty())
+    return Execute(ForProbeAlone(call));
   if (!plan.ok()) return Refuse(plan.error());
   if (call.verb == Verb::kExplore && plan->machines == scenarios::MachineKind::kGuests &&
       plan->programs.empty() && (call.probe || plan->flows.empty()))
