@@ -21,7 +21,8 @@ def sections_of(module: Any) -> dict[str, int]:
     while attribute := attributes[len(sections)]:
         address = attribute["private"]
         if not address:  # Before Linux 6.14.
-            address = attribute.cast(gdb.lookup_type("struct module_sect_attr").pointer())["address"]
+            whole = gdb.lookup_type("struct module_sect_attr")
+            address = attribute.cast(whole.pointer())["address"]
         sections[attribute["attr"]["name"].string()] = int(address) % 2**64
     return sections
 
@@ -70,10 +71,11 @@ class Modules:
         self.loaded.add(name)
 
     def on_stop(self, _event: Any) -> None:
-        """At the first stop, the guest may have been running without gdb."""
+        """The first stop is when gdb connects. The guest may have been running without it."""
         if self.attached:
             return
         self.attached = True
+        Hook("do_init_module", self.add)
         try:
             modules = list(loaded_modules())
         except gdb.MemoryError:
@@ -89,6 +91,4 @@ def load_symbols(kernel: bytes, files: dict[str, bytes]) -> None:
         print("weft: this kernel has no debugging information, so no module gets its symbols")
         return
     gdb.execute("set breakpoint pending on")
-    modules = Modules(files)
-    Hook("do_init_module", modules.add)
-    gdb.events.stop.connect(modules.on_stop)
+    gdb.events.stop.connect(Modules(files).on_stop)

@@ -80,8 +80,9 @@ link_headers_and_symbols() {
     link_first "$target/headers" "$kernel"
     link_first "$symbols/vmlinux" "$kernel/vmlinux"
     [[ ! -s $kernel/modules.order ]] ||
-      while IFS= read -r file; do printf '%s\0' "$kernel/${file%.*}.ko"; done <"$kernel/modules.order" |
-      xargs -0 ln -sft "$symbols"
+      while IFS= read -r file; do
+        printf '%s\0' "$kernel/${file%.*}.ko"
+      done <"$kernel/modules.order" | xargs -0 ln -sft "$symbols"
     return
   fi
   link_first "$target/headers" "$modules/$version/build" "/lib/modules/$version/build"

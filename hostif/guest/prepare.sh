@@ -1,6 +1,6 @@
 #!/bin/bash
 # Fills DIRECTORY with what guests boot from: qemu, and the stable kernel with its initramfs and
-# modules/. The other kernels get the folders backports/ and debug/. Debian's two kernels have parts:
+# modules/. The other kernels get the folders backports/ and debug/. Debian's two have parts:
 #   headers   headers/, to build modules against
 #   source    the drivers that Debian leaves out, built unmodified, with their sources in source/
 #   symbols   symbols/, from Debian's package of debugging information
@@ -305,7 +305,7 @@ prepare_debug_kernel() {
     mkdir -p "$home"
     mv "$image" "$tree"
   fi
-  say "[2/2] building it, which takes about 15 minutes on two cores. $log shows how far it is"
+  say "[2/2] building it, which takes about 20 minutes on two cores. $log shows how far it is"
   rm -f "$home/config"
   make -C "$tree" KCONFIG_ALLCONFIG="$(realpath "$debug_config")" allnoconfig
   missing=$(grep ^CONFIG "$debug_config" | grep -vxFf "$tree/.config") &&

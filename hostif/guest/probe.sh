@@ -1,7 +1,7 @@
 #!/run/weft/busybox sh
 # shellcheck shell=dash
-# /run/weft/probe, in a guest whose driver is unbound: binds and unbinds the driver, does so again to
-# see that it can, and looks for leaks. `weft explore` reads its status and its lines.
+# /run/weft/probe, in a guest whose driver is unbound: binds and unbinds the driver, does so again
+# to see that it can, and looks for leaks. `weft explore` reads its status and its lines.
 #
 # usage: probe [--once] [--fail-allocation N] [--timeout SECONDS]
 set -u
@@ -84,7 +84,7 @@ count_dma_mappings() {
   grep -F " $function " $debug/dma-api/dump 2>/dev/null | grep -c .
 }
 
-# The agent sets up each interface that appears, with the kernel's variables. That is part of the probe.
+# The agent sets up each interface that appears, with the kernel's variables. That is tested too.
 await_hotplug() {
   usleep 100000
   while grep -qs ACTION=add /proc/[0-9]*/environ; do usleep 100000; done
