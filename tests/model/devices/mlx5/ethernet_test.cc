@@ -66,6 +66,7 @@ TEST_F(EthernetTest, TirAndTisReadBackAsTheyWereMade) {
   const Message answer = firmware.Run(Message(Opcode::kQueryTir, tir));
   EXPECT_TRUE(std::ranges::equal(At(answer.bytes, kContext), At(made.bytes, kContext)));
   EXPECT_NE(firmware.Run(Message(Opcode::kQueryTir, tir + 1)).status(), Status::kOk);
+  EXPECT_EQ(rig.Findings(), "bad-command");
 }
 
 TEST_F(EthernetTest, LargeSendIsCutIntoSegmentsThatJoinAgain) {
