@@ -11,7 +11,8 @@ import gdb  # type: ignore
 
 
 def quoted(path: bytes) -> str:
-    return re.sub(r"([^\w/.+-])", r"\\\1", os.fsdecode(path))
+    """Without links, since gdb knows a file by its real name."""
+    return re.sub(r"([^\w/.+-])", r"\\\1", os.fsdecode(os.path.realpath(path)))
 
 
 def sections_of(module: Any) -> dict[str, int]:

@@ -38,6 +38,8 @@ choose_allocations() {
   for file in /sys/kernel/slab/kmalloc-*/failslab /sys/kernel/slab/kernfs_node_cache/failslab; do
     echo 1 >"$file"
   done
+  # On a NUMA node, a worker of that node would run the probe, and its allocations would not count.
+  [ ! -w "$device/numa_node" ] || echo -1 >"$device/numa_node"
   cd $debug/failslab || return
   echo 1 >cache-filter
   echo 0 >ignore-gfp-wait

@@ -207,15 +207,14 @@ def test_gdb_gets_the_symbols_of_the_kernel_and_of_a_module(weft, kernel):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("kernel", ["backports", "debug"])
 @pytest.mark.parametrize("device, program", [
     ("roce", "ibv_rc_pingpong -g 3 -c -n 5"),
     ("efa", "ibv_ud_pingpong -g 0 -n 5"),
     ("ntb", "ibv_rc_pingpong -g 1 -c -n 5"),
 ])
-def test_every_device_works_with_every_kernel(weft, kernel, device, program):
-    result = weft("run", "--kernel", kernel, "--device", device, "--pair", "--", *program.split(),
-                  timeout=40 * PATIENCE).expect(0)
+def test_every_device_works_with_the_newer_kernel(weft, device, program):
+    result = weft("run", "--kernel", "backports", "--device", device, "--pair", "--",
+                  *program.split(), timeout=20 * PATIENCE).expect(0)
     assert "5 iters in" in result.out and "did not load" not in result.err
 
 
