@@ -5,6 +5,9 @@ Weft adds a call of load_symbols() to a copy of this file.
 
 import os
 import re
+import shutil
+import struct
+import tempfile
 from typing import Any, Callable, Iterator
 
 import gdb  # type: ignore
@@ -13,6 +16,17 @@ import gdb  # type: ignore
 def quoted(path: bytes) -> str:
     """Without links, since gdb knows a file by its real name."""
     return re.sub(r"([^\w/.+-])", r"\\\1", os.fsdecode(os.path.realpath(path)))
+
+
+def copy_without_addresses(module: bytes, copy: bytes) -> None:
+    """If the linker gave any section an address, gdb looks for the module's variables in .text."""
+    shutil.copyfile(module, copy)
+    with open(copy, "r+b") as file:
+        # e_shoff, e_shentsize and e_shnum.
+        table, size, count = struct.unpack("<40xQ10xHH", file.read(62))
+        for index in range(count):
+            file.seek(table + index * size + 16)  # sh_addr.
+            file.write(bytes(8))
 
 
 def sections_of(module: Any) -> dict[str, int]:
@@ -56,19 +70,23 @@ class Modules:
         self.files = files
         self.loaded: set[str] = set()
         self.attached = False
+        self.copies = tempfile.TemporaryDirectory()
 
     def add(self, module: Any) -> None:
         name = module["name"].string()
         if name not in self.files or not module["sect_attrs"]:
             return
+        copy = os.fsencode(f"{self.copies.name}/{name}.ko")
         # It may be back at another address, or be another build.
         if name in self.loaded:
-            gdb.execute(f"remove-symbol-file {quoted(self.files[name])}", to_string=True)
+            gdb.execute(f"remove-symbol-file {quoted(copy)}", to_string=True)
+            os.unlink(copy)
+        copy_without_addresses(self.files[name], copy)
         places = " ".join(f"-s {section} {address:#x}"
                           for section, address in sections_of(module).items()
                           if re.fullmatch(r"[\w.]+", section)
                           and section not in (".symtab", ".strtab"))
-        gdb.execute(f"add-symbol-file {quoted(self.files[name])} {places}", to_string=True)
+        gdb.execute(f"add-symbol-file {quoted(copy)} {places}", to_string=True)
         self.loaded.add(name)
 
     def on_stop(self, _event: Any) -> None:
