@@ -40,7 +40,8 @@ def test_the_link_shows_its_speed_and_width(fabric):
 
 @pytest.mark.parametrize("method", ["flr", pytest.param("bus", marks=pytest.mark.full)])
 def test_the_driver_recovers_from_a_reset_under_it(guests, method):
-    guests.output("a", f"echo {method} >{CARD}/reset_method; echo 1 >{CARD}/reset")
+    guests.output("a", f"""devlink health set pci/0000:01:00.0 reporter fw_fatal grace_period 0
+                           echo {method} >{CARD}/reset_method; echo 1 >{CARD}/reset""")
     logged(guests, "health recovery succeeded")
 
 
