@@ -193,8 +193,8 @@ class Guest : public os::Machine {
     for (size_t i = 0; i < servers_.size(); ++i) {
       const QemuPlan::Function& function = plan_.functions[i];
       if (!function.place.root_port) continue;
-      controls.root_ports.emplace_back(controls.monitor, servers_[i].endpoint(), function.place,
-                                       QemuDeviceOf(plan_, function),
+      controls.root_ports.emplace_back(io_, controls.monitor, servers_[i].endpoint(),
+                                       *function.place.root_port,
                                        [this](const std::string& text) { Notice(text); });
     }
     ready_ = false;

@@ -44,14 +44,16 @@ std::string Virtio(std::string_view device, size_t function) {
 }
 
 std::string RootPortAt(PciAddress at) {
-  return fmt::format("pcie-root-port,id={},addr={:x},chassis=1,slot={},io-reserve=0", IdOf(at),
-                     at.slot, at.slot);
+  return fmt::format("pcie-root-port,id={},addr={:x}.{},chassis=1,slot={},io-reserve=0", IdOf(at),
+                     at.slot, at.function, at.slot);
 }
 
-// Its link is that of the card.
+// Its link is that of the card. With a power controller, QEMU would delete the device of a slot
+// that is switched off.
 std::string RootPortOf(const QemuPlan::Function& function) {
   constexpr std::array kSpeeds{"2_5", "5", "8", "16", "32"};
-  return fmt::format("{},x-speed={},x-width={}", RootPortAt(function.place.root_port.value()),
+  return fmt::format("{},power_controller_present=off,x-speed={},x-width={}",
+                     RootPortAt(function.place.root_port.value()),
                      kSpeeds.at(function.link->generation - 1),
                      std::bit_ceil(function.link->lanes));
 }
@@ -79,6 +81,17 @@ bool IsBridge(const QemuPlan::Function& function) {
   return function.description->class_code >> 16 == kBridgeClass;
 }
 
+nlohmann::ordered_json QemuDeviceOf(const QemuPlan& plan, const QemuPlan::Function& function) {
+  const auto& [address, root_port] = function.place;
+  nlohmann::ordered_json device =
+      vfio_user::QemuDevice(function.socket, address.slot, function.description->function_number);
+  if (root_port) device["bus"] = IdOf(*root_port);
+  // QEMU then sends posted writes many to a message, which suits a bridge's memory windows and
+  // delays a lone doorbell.
+  if (std::ranges::any_of(plan.functions, IsBridge)) device["x-send-queued"] = true;
+  return device;
+}
+
 std::string FirstLineWith(const std::string& path, std::string_view start) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
@@ -92,18 +105,6 @@ std::string BootId() { return FirstLineWith("/proc/sys/kernel/random/boot_id", "
 std::string KvmFailureFile(const std::string& directory) { return directory + "/kvm-failed"; }
 
 }  // namespace
-
-nlohmann::ordered_json QemuDeviceOf(const QemuPlan& plan, const QemuPlan::Function& function) {
-  const auto& [address, root_port] = function.place;
-  nlohmann::ordered_json device =
-      vfio_user::QemuDevice(function.socket, address.slot, function.description->function_number);
-  device["id"] = IdOf(address);
-  if (root_port) device["bus"] = IdOf(*root_port);
-  // QEMU then sends posted writes many to a message, which suits a bridge's memory windows and
-  // delays a lone doorbell.
-  if (std::ranges::any_of(plan.functions, IsBridge)) device["x-send-queued"] = true;
-  return device;
-}
 
 std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& config,
                                      const QemuPlan& plan) {
@@ -126,7 +127,7 @@ std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& conf
                                  config.iommu ? kIommuArguments : "", config.kernel_arguments)});
   if (config.iommu) Append(command, vfio_user::QemuIommuArguments());
   Append(command, {"-chardev", fmt::format("socket,id=qmp,fd={}", plan.qmp_socket)});
-  Append(command, {"-mon", "chardev=qmp,mode=control"});
+  Append(command, {"-qmp", "chardev:qmp"});
   Append(command, {"-chardev", fmt::format("socket,id=qtest,fd={}", plan.qtest_socket)});
   Append(command, {"-object", "qtest,id=config,chardev=qtest,log=none"});
   if (config.debug_pause != nullptr) command.emplace_back("-S");
@@ -147,6 +148,7 @@ std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& conf
   if (!plan.writable_directory.empty()) {
     Append(command, Share("work", plan.writable_directory, /*writable=*/true, 3));
   }
+  Append(command, {"-device", RootPortAt(kTokenPort)});
   for (const QemuPlan::Function& function : plan.functions) {
     if (function.place.root_port) Append(command, {"-device", RootPortOf(function)});
     Append(command, vfio_user::QemuDeviceArguments(QemuDeviceOf(plan, function)));

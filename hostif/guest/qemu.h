@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,8 +35,6 @@ struct QemuPlan {
 
 std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& config,
                                      const QemuPlan& plan);
-// For the command line, and for hot-plug.
-nlohmann::ordered_json QemuDeviceOf(const QemuPlan& plan, const QemuPlan::Function& function);
 
 // Only a boot proves that KVM works. $WEFT_ACCELERATOR, "kvm" or "tcg", says which to try first.
 bool KvmIsWorthTrying(const Image& image);

@@ -1,5 +1,9 @@
 // Makes one of QEMU's root ports tell the guest what a function and its slot do. vfio-user has no
 // message for an error or for a card that comes and goes.
+//
+// QEMU keeps its device while a card is out. The card then reads as all ones, where a deleted
+// device would read as zero. Besides, QEMU aborts when it deletes a vfio-user device that has
+// MSI-X.
 #pragma once
 
 #include <cstdint>
@@ -12,12 +16,11 @@
 
 namespace weft::guest {
 
-// For one boot. QEMU starts with the function plugged in.
+// For one boot.
 class RootPort : private vfio_user::Upstream {
  public:
-  // `device` is the function as QEMU's device_add takes it.
-  RootPort(Monitor& monitor, vfio_user::Endpoint& endpoint, const Place& place,
-           Monitor::Json device, std::function<void(const std::string&)> notice);
+  RootPort(boost::asio::io_context& io, Monitor& monitor, vfio_user::Endpoint& endpoint,
+           PciAddress address, std::function<void(const std::string&)> notice);
   RootPort(const RootPort&) = delete;
   RootPort& operator=(const RootPort&) = delete;
   ~RootPort() override { endpoint_.SetUpstream(nullptr); }
@@ -25,19 +28,17 @@ class RootPort : private vfio_user::Upstream {
  private:
   void OnErrorMessage(pci::Severity severity) override;
   void OnSlotEvent(pci::SlotEvent event) override;
-  void OnReset() override;
-  void OnDeleted();
 
   Task<Done> AwaitMachine();
   Task<Done> LogError(pci::Severity severity);
   Task<Done> PressAttentionButton();
-  Task<Done> FollowPresence();
+  Task<Done> WatchPowerIndicator(bool has_blinked);
   Task<Done> SignalPresenceChange();
-  Task<Done> KeepIfSwitchedOff();
-  Task<Done> ReplugInSilence();
+  // `event` is a bit of the slot's status.
+  Task<Done> Raise(uint32_t event);
+  Task<Done> PlugAndUnplugToken(uint32_t event);
+  Task<Done> Execute(std::string command, Monitor::Json arguments);
 
-  Task<Done> Plug();
-  Task<Done> Unplug();
   Task<bool> GuestListens();
   Task<uint32_t> Read(uint32_t express_register);
   Task<Done> Write(uint32_t express_register, uint32_t value);
@@ -45,16 +46,11 @@ class RootPort : private vfio_user::Upstream {
 
   Monitor& monitor_;
   vfio_user::Endpoint& endpoint_;
-  PciAddress port_;
-  PciAddress card_;
-  Monitor::Json device_;
+  PciAddress address_;
   std::function<void(const std::string&)> notice_;
-  Subscription events_;
-  // Whether QEMU has a device for the function, which may itself be out of its slot.
-  bool plugged_ = true;
-  // The guest has been told to let go of the card, and will switch the slot off.
+  os::Alarm indicator_alarm_;
+  // The attention button has been pressed, and the guest has yet to switch the slot off.
   bool leaving_ = false;
-  std::function<void()> on_unplugged_;
 };
 
 }  // namespace weft::guest

@@ -30,6 +30,8 @@ inline constexpr uint32_t kFirstDeviceSlot = 0x04;
 inline constexpr uint32_t kMaxDevices = 16;
 // The root port of the guest's shares and agent. It comes last, so the cards' buses start at 1.
 inline constexpr PciAddress kSharesPort{.slot = 0x1d};
+// For RootPort. The guest does not see it, since its slot has no function 0.
+inline constexpr PciAddress kTokenPort{.slot = 0x1e, .function = 1};
 inline constexpr PciAddress kSidebandCard{.slot = 0x03};
 
 struct Place {

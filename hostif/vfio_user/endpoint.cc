@@ -87,7 +87,6 @@ Answer Endpoint::Handle(Message& message) {
     case Request::kRegionWriteMulti:
       return WriteRegions(message.body);
     case Request::kReset:
-      if (upstream_ != nullptr) upstream_->OnReset();
       return Reset();
     case Request::kDmaRead:
     case Request::kDmaWrite:
@@ -213,7 +212,7 @@ Answer Endpoint::ReadRegion(ByteView body) {
   if (!access || access->count > kMaxDataBytes) return Refusal(EINVAL);
   Answer answer = AnswerWith(*access, access->count);
   const ByteSpan data = ByteSpan(answer.body).last(access->count);
-  if (identity_only_ && access->region == pci::kConfigSpace) {
+  if (identity_shown_ && access->region == pci::kConfigSpace) {
     slot_.function().config().Read(access->offset, data);
     return answer;
   }
@@ -223,7 +222,6 @@ Answer Endpoint::ReadRegion(ByteView body) {
 Answer Endpoint::WriteRegion(ByteView body) {
   const auto access = Take<RegionAccess>(body);
   if (!access || access->count != body.size()) return Refusal(EINVAL);
-  if (identity_only_) return AnswerWith(*access);
   return combiner_.Write(access->region, access->offset, body) ? AnswerWith(*access)
                                                                : Refusal(EINVAL);
 }

@@ -25,8 +25,6 @@ class Upstream {
   virtual ~Upstream() = default;
   virtual void OnErrorMessage(pci::Severity severity) = 0;
   virtual void OnSlotEvent(pci::SlotEvent event) = 0;
-  // By the client.
-  virtual void OnReset() = 0;
 };
 
 class Endpoint : private pci::Host {
@@ -43,9 +41,9 @@ class Endpoint : private pci::Host {
 
   pci::Slot& slot() { return slot_; }
   void SetUpstream(Upstream* upstream) { upstream_ = upstream; }
-  // While it is set, config space reads as if the function were in its slot, and ignores writes. A
+  // While it is set, config space reads as if the function were in its slot. A
   // client can then make a device for a function that is not there.
-  void ShowIdentityOnly(bool only) { identity_only_ = only; }
+  void ShowIdentity(bool shown) { identity_shown_ = shown; }
 
  private:
   Answer Negotiate(ByteView body);
@@ -76,7 +74,7 @@ class Endpoint : private pci::Host {
   // An eventfd for each vector in use.
   std::vector<os::Descriptor> vectors_;
   bool negotiated_ = false;
-  bool identity_only_ = false;
+  bool identity_shown_ = false;
   Upstream* upstream_ = nullptr;
   pci::Slot slot_;
   WriteCombiner combiner_{slot_};

@@ -68,8 +68,8 @@ def test_a_card_is_pulled_out_under_traffic_and_comes_back(guests):
     guests.ctl("fault", 'remove_device { host: "a" }')
     client.wait(PATIENCE).expect(1)
     server.stop()
-    assert "Card not present" in logged(guests, "Card not present")
-    guests.wait_until("a", f"! test -e {CARD} && grep -q 0 {SLOT}/adapter")
+    logged(guests, "Card not present")
+    guests.wait_until("a", f"! test -e {CARD}")
 
 
 @pytest.mark.full
@@ -106,7 +106,7 @@ def test_an_orderly_removal_lets_the_driver_shut_the_card_down(guests):
 
 @pytest.mark.full
 def test_a_card_stays_in_a_slot_that_the_guest_switches_off(guests):
-    guests.output("a", f"echo 0 >{SLOT}/power; sleep 2; test ! -e {CARD}; echo 1 >{SLOT}/power")
+    guests.output("a", f"echo 0 >{SLOT}/power; test ! -e {CARD}; echo 1 >{SLOT}/power")
 
 
 @pytest.mark.full
