@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include <string_view>
+
 namespace weft::preload {
 namespace {
 
@@ -30,6 +32,29 @@ auto RealSetCancelType() { return WEFT_REAL(pthread_setcanceltype); }
   RealSetCancelType();
 }
 
+// Hooked functions whose first version has another ABI.
+struct Revised {
+  std::string_view name;
+  const char* first;
+  const char* current;
+};
+constexpr Revised kRevised[] = {{"ibv_create_ah", "IBVERBS_1.0", "IBVERBS_1.1"},
+                                {"ibv_create_cq", "IBVERBS_1.0", "IBVERBS_1.1"},
+                                {"ibv_create_qp", "IBVERBS_1.0", "IBVERBS_1.1"},
+                                {"ibv_create_srq", "IBVERBS_1.0", "IBVERBS_1.1"},
+                                {"mlx5dv_init_obj", "MLX5_1.0", "MLX5_1.2"},
+                                {"realpath", "GLIBC_2.2.5", "GLIBC_2.3"}};
+
+// Before glibc 2.36, RTLD_NEXT finds a function's first version.
+void* CurrentVersionOf(void* function, const char* name) {
+  for (const Revised& revised : kRevised) {
+    if (function != nullptr && revised.name == name &&
+        function == dlvsym(RTLD_NEXT, name, revised.first))
+      function = dlvsym(RTLD_NEXT, name, revised.current);
+  }
+  return function;
+}
+
 }  // namespace
 
 // The oldest version, which every C library has. Before glibc 2.34 it lies in libdl.
@@ -46,7 +71,7 @@ void* Next(void*& known, const char* name) {
   void* function = __atomic_load_n(&known, __ATOMIC_RELAXED);
   if (function == nullptr) {
     const KeepErrno keep;
-    function = FindSymbol(RTLD_NEXT, name);
+    function = CurrentVersionOf(FindSymbol(RTLD_NEXT, name), name);
     __atomic_store_n(&known, function, __ATOMIC_RELAXED);
   }
   return function;
