@@ -62,6 +62,7 @@ TEST(Link, ResetOfOneSideTakesItDown) {
   rig.a.bridge.Reset();
   rig.Train();
   EXPECT_EQ(rig.b.LinkStatus(), 0);
+  rig.a.bridge.EnableBusMastering();
   EXPECT_EQ(rig.a.Get<uint64_t>(0, Mmio::kSbar23Xlat), 0U);
 }
 
