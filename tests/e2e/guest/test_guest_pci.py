@@ -63,11 +63,12 @@ def test_an_uncorrectable_error_reaches_the_drivers_handlers(guests, severity, c
                      re.DOTALL)
 
 
-def test_a_card_is_pulled_out_under_traffic_and_comes_back(guests):
-    server, client = guests.start_stream()
+def test_a_card_is_pulled_out_and_comes_back(guests):
+    watcher = guests.start("a", "exec stdbuf -oL ibv_asyncwatch")
+    watcher.wait_for("async event FD", PATIENCE)
     guests.ctl("fault", 'remove_device { host: "a" }')
-    client.wait(PATIENCE).expect(1)
-    server.stop()
+    watcher.wait_for("IBV_EVENT_DEVICE_FATAL", PATIENCE)
+    watcher.stop()
     logged(guests, "Card not present")
     guests.wait_until("a", f"! test -e {CARD}")
 
