@@ -149,6 +149,8 @@ keep_module_options() {
   mkdir /run/modprobe.d
   echo ntb_pingpong unsafe=1 | cat - $weft/modules |
     sed -n '/=/s/^/options /p' >/run/modprobe.d/weft.conf
+  # It cannot run on an Intel bridge, and the kernel's selftest runs it if it loads.
+  echo install ntb_msi_test false >/run/modprobe.d/weft-ntb.conf
 }
 
 # The user's own module $1, with what it needs and the parameters that the scenario gives it.

@@ -180,7 +180,8 @@ def test_a_failure_is_explained_by_the_error_that_the_peers_driver_logged(guests
 
     fail("echo '<3>not from a driver' >/dev/kmsg")
     assert "driver-error" not in guests.findings()
-    fail("rmmod ntb_netdev ntb_transport; modprobe ntb_msi_test num_irqs=99; rmmod ntb_msi_test")
+    fail("rmmod ntb_netdev ntb_transport; modprobe -i ntb_msi_test num_irqs=99;"
+         "rmmod ntb_msi_test")
     assert re.search("driver-error: b .* on a failed: .*requires at least 199 spads",
                      guests.ctl("status"))
     guests.output("b", "modprobe ntb_netdev")
