@@ -236,6 +236,7 @@ class Guest : public os::Machine {
   void WatchLog() {
     log_alarm_.Set(kLogInterval, [this] {
       ReadLog(/*final=*/false);
+      if (controls_) controls_->suspension.Poll(log_);
       if (struct stat log{};
           stat(plan_.kernel_log.c_str(), &log) == 0 && log.st_size > kMaxLogBytes)
         return Die(

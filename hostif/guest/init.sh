@@ -194,6 +194,8 @@ second_stage() {
   sysctl -q -w net.ipv6.conf.default.accept_dad=0 net.ipv6.conf.default.router_solicitations=0 \
     net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2
   ip link set lo up
+  # The launcher wakes a suspended guest through its console.
+  echo enabled 2>/dev/null >/sys/class/tty/ttyS0/power/wakeup || :
   keep_module_options
   load_own_modules
   while read -r module; do

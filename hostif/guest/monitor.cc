@@ -86,8 +86,12 @@ Task<uint32_t> Monitor::Access(size_t bytes, PciAddress function, uint32_t offse
   const uint64_t address =
       kConfigWindow + (function.bus << 20 | function.slot << 15 | function.function << 12 | offset);
   const char width = bytes == 1 ? 'b' : bytes == 2 ? 'w' : 'l';
-  qtest_.Send(written ? fmt::format("write{} {:#x} {:#x}", width, address, *written)
-                      : fmt::format("read{} {:#x}", width, address));
+  return Ask(written ? fmt::format("write{} {:#x} {:#x}", width, address, *written)
+                     : fmt::format("read{} {:#x}", width, address));
+}
+
+Task<uint32_t> Monitor::Ask(std::string qtest_command) {
+  qtest_.Send(std::move(qtest_command));
   Future<uint32_t> answer;
   qtest_answers_.emplace_back(answer.Callback());
   co_return co_await answer;
@@ -99,7 +103,7 @@ void Monitor::OnQtestLine(std::string_view line) {
   Answer(qtest_answers_, static_cast<uint32_t>(strtoull(value.c_str(), nullptr, 0)));
 }
 
-// A guest that sleeps, or that a debugger holds, stays as it is.
+// A guest that a debugger holds stays as it is.
 Task<Done> Monitor::WhileStopped(Task<Done> steps) {
   const Json status = co_await Execute("query-status");
   const bool running = status.value("/return/running"_json_pointer, false);

@@ -1,5 +1,5 @@
 // The launcher's control of one QEMU: its machine protocol (QMP), and its test protocol (qtest),
-// which reaches config space as the guest's processor does.
+// which reaches config space and ports as the guest's processor does.
 #pragma once
 
 #include <cstdint>
@@ -64,6 +64,11 @@ class Monitor {
     return Access(sizeof(Word), function, offset, value);
   }
 
+  Task<uint32_t> ReadPort(uint16_t port) { return Ask(fmt::format("inb {:#x}", port)); }
+  Task<uint32_t> WritePort(uint16_t port, uint8_t value) {
+    return Ask(fmt::format("outb {:#x} {:#x}", port, value));
+  }
+
   // Runs tasks one after another. The monitor's end cancels them.
   void Enqueue(Task<Done> task) { tasks_.Push(std::move(task)); }
   // The guest sees the result of all its steps, and none between.
@@ -72,6 +77,7 @@ class Monitor {
  private:
   Task<uint32_t> Access(size_t bytes, PciAddress function, uint32_t offset,
                         std::optional<uint32_t> written);
+  Task<uint32_t> Ask(std::string qtest_command);
   void OnQmpLine(std::string_view line);
   void OnQtestLine(std::string_view line);
 

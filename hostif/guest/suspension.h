@@ -1,46 +1,36 @@
-// Suspends a guest to RAM, and wakes it.
+// Suspends a guest, and wakes it.
+//
+// It sleeps as Linux does in s2idle. S3 would not do: on waking from that, QEMU loads an ELF kernel
+// again, over the running one. QEMU's RTC cannot end s2idle, so a break on the console does.
 #pragma once
 
-#include <string>
-#include <utility>
+#include <cstdint>
 
 #include "hostif/guest/agent_link.h"
+#include "hostif/guest/kernel_log.h"
 #include "hostif/guest/monitor.h"
 
 namespace weft::guest {
 
-// For one boot. A guest that suspends itself is left to its own alarm.
+// For one boot.
 class Suspension {
  public:
-  Suspension(AgentLink& agent, Monitor& monitor)
-      : agent_(agent),
-        monitor_(monitor),
-        events_(monitor.events().Subscribe([this](const std::string& name, const auto& /*data*/) {
-          if (name == "SUSPEND" && state_ == State::kFallingAsleep) state_ = State::kAsleep;
-          if (name == "WAKEUP" && state_ == State::kAsleep) state_ = State::kAwake;
-          if (name == "SUSPEND") Set(wanted_);
-        })) {}
+  Suspension(AgentLink& agent, Monitor& monitor) : agent_(agent), monitor_(monitor) {}
 
-  // QEMU can wake only a guest that has finished falling asleep.
-  void Set(bool asleep) {
-    wanted_ = asleep;
-    if (asleep && state_ == State::kAwake) {
-      state_ = State::kFallingAsleep;
-      agent_.Send({.verb = Verb::kSuspend});
-    } else if (!asleep && state_ == State::kAsleep) {
-      state_ = State::kAwake;
-      monitor_.Send("system_wakeup");
-    }
-  }
+  void Set(bool asleep);
+  // Call it now and then. A guest that is still falling asleep misses a break, so it is repeated.
+  void Poll(const KernelLog& log);
 
  private:
-  enum class State : uint8_t { kAwake, kFallingAsleep, kAsleep };
+  void ReadLog(const KernelLog& log);
+  Task<Done> CheckAlarm();
 
   AgentLink& agent_;
   Monitor& monitor_;
-  Subscription events_;
-  State state_ = State::kAwake;
-  bool wanted_ = false;
+  int64_t read_bytes_ = 0;  // Of this boot's log.
+  bool suspended_ = false;
+  bool asked_to_sleep_ = false;
+  bool due_to_wake_ = false;
 };
 
 }  // namespace weft::guest

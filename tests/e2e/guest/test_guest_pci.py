@@ -75,6 +75,7 @@ def test_a_card_is_pulled_out_and_comes_back(guests):
 
 @pytest.mark.full
 def test_the_registers_of_a_card_that_is_gone_read_as_ones(guests):
+    guests.output("a", f"echo 0000:01:00.0 >{CARD}/driver/unbind")  # Or Linux refuses the mapping.
     reader = guests.start("a", f"""python3 -uc '
 import mmap
 with open("{CARD}/resource0", "r+b") as file:
@@ -119,14 +120,13 @@ def test_a_guest_that_boots_without_its_card_takes_it_later(guests):
 
 def test_a_guest_is_suspended_and_resumes(guests):
     guests.ctl("fault", 'duration: "3s" suspend { host: "a" }')
-    assert "sleep state S3" in logged(guests, "PM: suspend exit")
+    assert "firmware version" in logged(guests, "PM: suspend exit")
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("mode", ["mem", "freeze"])
-def test_a_guest_suspends_itself_with_its_card_in_d3(guests, mode):
+def test_a_guest_suspends_itself_with_its_card_in_d3(guests):
     trace = "/sys/kernel/debug/dynamic_debug/control"
-    guests.output("a", f"echo 'func pci_pm_suspend_noirq +p' >{trace}; rtcwake -m {mode} -s 3")
+    guests.output("a", f"echo 'func pci_pm_suspend_noirq +p' >{trace}; rtcwake -m mem -s 3")
     assert "0000:01:00.0: PCI PM: Suspend power state: D3hot" in logged(guests, "PM: suspend exit")
 
 
