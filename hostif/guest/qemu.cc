@@ -114,7 +114,7 @@ std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& conf
   Append(command, {"-machine", "q35,sata=off,smbus=off,i8042=off,vmport=off,smm=off"});
   // Slots belong to their root ports, as on a server, and not to ACPI.
   Append(command, {"-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"});
-  Append(command, {"-global", "ICH9-LPC.disable_s3=on"});  // Suspension says why.
+  Append(command, {"-global", "ICH9-LPC.disable_s3=1"});  // Suspension says why.
   Append(command,
          {"-accel", plan.kvm ? "kvm" : "tcg", "-cpu", plan.kvm ? "host" : EmulatedProcessor(plan)});
   Append(command, {"-smp", std::to_string(config.processors)});

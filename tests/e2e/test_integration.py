@@ -1,4 +1,4 @@
-"""Weft in other people's test suites: the doctor, JSON answers, the schema and the pytest plug-in."""
+"""Weft in other people's test suites: the doctor, JSON, the schema and the pytest plug-in."""
 
 import json
 import re
@@ -84,7 +84,8 @@ def test_a_failure_in_junit_has_its_findings_and_their_source_line(weft):
 
 
 def test_the_json_schema_agrees_with_the_loader(weft):
-    schema = json.loads(subprocess.check_output([built("tools/dev/manual/manual"), "--json-schema"]))
+    printed = subprocess.check_output([built("tools/dev/manual/manual"), "--json-schema"])
+    schema = json.loads(printed)
     validator = jsonschema.Draft202012Validator(schema)
     validator.check_schema(schema)
     good = {"$schema": "scenario.schema.json", "star": {"hosts": 3},

@@ -42,7 +42,7 @@ constexpr uint64_t kReadRequest = 0x5c;
 constexpr uint64_t kResponseAddress = 0x60;
 constexpr uint32_t kAskForVersion = 7;
 using Response = std::array<uint32_t, 2>;
-constexpr Response kVersion{kAskForVersion, 1};
+constexpr Response kVersion{kAskForVersion, 3};
 
 void Ask(Device& efa, uint64_t address) {
   efa.Write<uint32_t>(Space::kBar0, kResponseAddress, static_cast<uint32_t>(address));

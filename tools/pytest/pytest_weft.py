@@ -24,7 +24,7 @@ from typing import IO, Any, Union
 
 import pytest
 
-Command = Union[str, Sequence[Union[str, "os.PathLike[str]"]]]
+Command = Union[str, Sequence[Union[str, pathlib.Path]]]
 # Seconds. The first guest on a machine also fetches its files.
 PATIENCE = 60.0
 PATIENCE_AT_START = 900.0
@@ -95,7 +95,7 @@ class Host:
         self.address = address
 
     def _start(self, command: Command, descriptors: Sequence[int]) -> Program:
-        words = ["sh", "-c", command] if isinstance(command, str) else list(map(os.fspath, command))
+        words = ["sh", "-c", command] if isinstance(command, str) else list(map(str, command))
         options = [word for number in descriptors for word in ("--listening-fd", str(number))]
         name = f"{self.name}: {command if isinstance(command, str) else ' '.join(words)}"
         return self._fabric.launch(name, "on", [*options, self.name, "--", *words], descriptors)
@@ -230,7 +230,7 @@ def _fabric_of(item: pytest.Item) -> Fabric | None:
     return found if isinstance(found, Fabric) else None
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     """Ends the fabric with the test, so that its verdict and its reports are the test's."""
     report = (yield).get_result()

@@ -53,8 +53,8 @@ def test_a_correctable_error_is_counted_and_disturbs_nothing(guests):
     assert "mlx5_pci_err_detected" not in log
 
 
-@pytest.mark.parametrize("severity, channel", [("FATAL", 2),
-                                               pytest.param("NON_FATAL", 1, marks=pytest.mark.full)])
+@pytest.mark.parametrize("severity, channel",
+                         [("FATAL", 2), pytest.param("NON_FATAL", 1, marks=pytest.mark.full)])
 def test_an_uncorrectable_error_reaches_the_drivers_handlers(guests, severity, channel):
     guests.ctl("fault", f'pcie_error {{ host: "a" severity: {severity} }}')
     log = logged(guests, "device recovery successful")

@@ -194,7 +194,8 @@ def test_the_fabric_stands_still_while_gdb_holds_a_guest(weft):
 @pytest.mark.parametrize("kernel", ["stable", "debug"])
 def test_gdb_gets_the_symbols_of_the_kernel_and_of_a_module(weft, kernel):
     shutil.copytree(ROOT / "tests/e2e/module", weft.directory / "mine")
-    server = weft.start("run", weft.write("one.txtpb", ALONE % ""), "--gdb", "a", "--module", "mine",
+    server = weft.start("run", weft.write("one.txtpb", ALONE % ""), "--gdb", "a",
+                        "--module", "mine",
                         "--kernel", kernel, "--", "sh", "-c", f"echo none >{MISTAKE}")
     server.wait_for("waits for a debugger", 40 * PATIENCE)
     command = shlex.split(re.search("debugger: (.*)", server.err)[1])

@@ -22,7 +22,7 @@ TEST(InitSegment, ShowsAConnectX5ThatIsReadyAndAlive) {
   EXPECT_EQ(ReadRegister(rig.b, pci::kConfigSpace, 0), 0xb315'1710U);
   EXPECT_EQ(ReadRegister(rig.a, 0, 0x0), 29U << 16 | 16);
   EXPECT_EQ(ReadRegister(rig.a, 0, 0x4) >> 16, 5U);
-  EXPECT_EQ(ReadRegister(rig.a, 0, 0x14) & 0xfff, 0x56U);
+  EXPECT_EQ(ReadRegister(rig.a, 0, 0x14) & 0xfff, 0x156U) << "disabled, with no command queue";
   EXPECT_EQ(ReadRegister(rig.a, 0, 0x1fc) >> 31, 0U);
   const uint32_t health = ReadRegister(rig.a, 0, 0x1010);
   rig.Settle();
