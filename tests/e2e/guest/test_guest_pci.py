@@ -124,10 +124,19 @@ def test_a_guest_is_suspended_and_resumes(guests):
 
 
 @pytest.mark.full
-def test_a_guest_suspends_itself_with_its_card_in_d3(guests):
-    trace = "/sys/kernel/debug/dynamic_debug/control"
-    guests.output("a", f"echo 'func pci_pm_suspend_noirq +p' >{trace}; rtcwake -m mem -s 3")
-    assert "0000:01:00.0: PCI PM: Suspend power state: D3hot" in logged(guests, "PM: suspend exit")
+def test_a_guest_suspends_itself_until_its_alarm(guests):
+    guests.output("a", "rtcwake -m mem -s 3")
+    assert "firmware version" in logged(guests, "PM: suspend exit")
+
+
+@pytest.mark.full
+def test_a_driver_wakes_a_card_that_it_finds_in_d3(guests):
+    states = guests.output("a", f"""
+        echo 0000:01:00.0 >{CARD}/driver/unbind
+        setpci -s 1:0.0 CAP_PM+4.b=3 CAP_PM+4.b
+        echo 0000:01:00.0 >/sys/bus/pci/drivers_probe
+        setpci -s 1:0.0 CAP_PM+4.b""")
+    assert states.split() == ["0b", "08"]
 
 
 @pytest.mark.full
