@@ -12,6 +12,7 @@
 #include <set>
 #include <vector>
 
+#include "hostif/process/syscalls/causes.h"
 #include "hostif/process/syscalls/files.h"
 #include "hostif/process/uverbs/objects.h"
 #include "hostif/process/uverbs/provider.h"
@@ -34,8 +35,8 @@ class Context : public File {
   Provider& provider() const { return *provider_; }
   // Zero if a program may map that part of the file.
   Errno CheckMapping(uint64_t offset, uint64_t length) const {
-    if (disassociated_) return EIO;
-    return established_ ? provider_->CheckMapping(offset, length) : EINVAL;
+    if (disassociated_) return Reported(EIO);
+    return established_ ? provider_->CheckMapping(offset, length) : Malformed(EINVAL);
   }
   os::Mapping Map(uint64_t offset, size_t size) const { return {file_.get(), offset, size}; }
 

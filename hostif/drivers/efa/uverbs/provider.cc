@@ -127,7 +127,7 @@ bool Provider::Poll(bool /*thoroughly*/) {
 }
 
 Errno Provider::CheckMapping(uint64_t offset, uint64_t /*length*/) const {
-  return offset < DoorbellBar::kBytesPerUar || pages_.StartsPages(offset) ? 0 : EINVAL;
+  return offset < DoorbellBar::kBytesPerUar || pages_.StartsPages(offset) ? 0 : Malformed(EINVAL);
 }
 
 const uverbs::Operations& Provider::operations() const {

@@ -209,18 +209,18 @@ Errno Provider::CheckMapping(uint64_t offset, uint64_t length) const {
   switch (offset / kPageBytes >> 8 & 0xff) {
     // Only the vendor's own kernel has these. libmlx5 then takes ordinary memory for its queues.
     case MLX5_IB_MMAP_GET_CONTIGUOUS_PAGES:
-      return ENOSYS;
+      return Probed(ENOSYS);
     case MLX5_IB_MMAP_REGULAR_PAGE:
     case MLX5_IB_MMAP_WC_PAGE:
     case MLX5_IB_MMAP_NC_PAGE:
     case MLX5_IB_MMAP_ALLOC_WC:
     case MLX5_IB_MMAP_CORE_CLOCK:
     case MLX5_IB_MMAP_CLOCK_INFO:
-      return length <= kPageBytes ? 0 : EINVAL;
+      return length <= kPageBytes ? 0 : Malformed(EINVAL);
     case MLX5_IB_MMAP_DEVICE_MEM:
       return 0;
     default:
-      return doorbells_.HasUar(offset) && length <= kPageBytes ? 0 : EINVAL;
+      return doorbells_.HasUar(offset) && length <= kPageBytes ? 0 : Malformed(EINVAL);
   }
 }
 
