@@ -89,7 +89,7 @@ class DmaByMessage : public testing::Test {
   std::string InRam() {
     std::string text(5, '?');
     (void)!pread(ram_.get(), text.data(), text.size(), 0);
-    return text.c_str();
+    return text.substr(0, text.find('\0'));
   }
   bool Signalled() {
     eventfd_t count = 0;
