@@ -24,14 +24,15 @@ uint64_t AuxiliaryValue(char** environment, uint64_t type) {
 }
 
 // The dynamic loader has made the stack's canary and the pointers' guard from the kernel's random
-// bytes. Nothing has used the guard yet, but the loader's frames may hold the canary.
+// bytes. The loader's frames may hold the canary.
 void ReplaceRandomBytes(Thread& thread, uint64_t* bytes, char** stack_top) {
   thread.FillRandom(bytes, 2 * sizeof *bytes);
   const uint64_t canary = bytes[0] & ~uint64_t{0xff};
   uint64_t former = 0;
-  __asm__ volatile("mov %%fs:0x28, %0; mov %1, %%fs:0x28; mov %2, %%fs:0x30"
-                   : "=&r"(former)
-                   : "r"(canary), "r"(bytes[1]));
+  __asm__ volatile("mov %%fs:0x28, %0; mov %1, %%fs:0x28" : "=&r"(former) : "r"(canary));
+  // Only one library can start first, and before glibc 2.34 libpthread does. The C library has then
+  // started too, and has used the guard.
+  if (environ == nullptr) __asm__ volatile("mov %0, %%fs:0x30" : : "r"(bytes[1]));
   for (auto* word = static_cast<uint64_t*>(__builtin_frame_address(0));
        word < static_cast<void*>(stack_top); ++word) {
     if (*word == former) *word = canary;
