@@ -173,3 +173,10 @@ def test_limit_that_leaves_the_driver_nothing(weft, limit):
 def test_memory_beyond_dma_bits_is_out_of_reach(weft):
     run = Run(weft, cards("dma_bits: 32") + WRITE, status=1)
     assert end_of(run) == ("LOC_PROT_ERR", 0x51) and "dma_bits" in run.findings["dma-refused"]
+
+
+@pytest.mark.parametrize("severity, status", [
+    ("CORRECTABLE", "OK"), ("NON_FATAL", "DEVICE_FAILED"), ("FATAL", "DEVICE_FAILED")])
+def test_an_uncorrectable_link_error_ends_a_cards_flows(weft, severity, status):
+    run = struck(weft, f'at: "20us" pcie_error {{ host: "a" severity: {severity} }}', WRITE)
+    assert run.flow["status"] == status
