@@ -210,8 +210,8 @@ extern "C" int FuzzVfioUser(const uint8_t* data, size_t size) {
     Mover mover(simulation);
     Serve(simulation, mover.function, input);
   } else if (input.OneIn(2)) {
-    ntb::Bridge bridge(simulation, "bridge", {.msix = false});
-    Serve(simulation, bridge.function(), input);
+    const auto bridge = ntb::Bridge::Make(simulation, "bridge", {.msix = false});
+    Serve(simulation, bridge->function(), input);
   } else {
     mlx5::Nic nic(simulation, "nic", {});
     Serve(simulation, nic.function(), input);
