@@ -43,13 +43,15 @@ class FreshContext {
 // A simulation that is made inside a module is part of someone's platform, and joins its kernel.
 bool InsideModule() {
   return sc_core::sc_curr_simcontext != nullptr &&
-         sc_core::sc_curr_simcontext->hierarchy_curr() != nullptr;
+         dynamic_cast<sc_core::sc_module*>(sc_core::sc_get_current_object()) != nullptr;
 }
 
 // The one SystemC process behind all timers.
 class SchedulerModule : public sc_core::sc_module {
  public:
+#if SC_VERSION_MAJOR < 3
   SC_HAS_PROCESS(SchedulerModule);
+#endif
 
   SchedulerModule(const sc_core::sc_module_name& name, const Time*& now, const Division& division,
                   Ranks& ranks)

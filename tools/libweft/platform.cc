@@ -15,7 +15,9 @@ static_assert(AddressOf(Space::kConfig, 0) == uint64_t{pci::kConfigSpace} << pci
 // Stands between a function's own sockets, which trust Weft's hosts, and a stranger's platform.
 class Adapter final : public Sockets, private pci::BlockingTransport, private pci::Sideband {
  public:
+#if SC_VERSION_MAJOR < 3
   SC_HAS_PROCESS(Adapter);
+#endif
 
   Adapter(const sc_core::sc_module_name& name, pci::Module& device) : Sockets(name) {
     registers.bind(*static_cast<BlockingTransport*>(this));

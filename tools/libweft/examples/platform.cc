@@ -39,7 +39,9 @@ struct Processor : sc_core::sc_module, tlm::tlm_analysis_if<uint32_t> {
   Memory& memory;
   sc_core::sc_event interrupt;
 
+#if SC_VERSION_MAJOR < 3
   SC_HAS_PROCESS(Processor);
+#endif
   Processor(const sc_core::sc_module_name& name, Memory& own) : sc_module(name), memory(own) {
     SC_THREAD(Run);
   }
