@@ -118,9 +118,8 @@ void Card::Receive(net::Port& /*port*/, net::FramePtr frame) {
   const net::MacAddress& destination = frame->ethernet.destination;
   if (frame->flipped_bit) {
     Report(cause::kCorruptFrame);
-  } else if (frame->encapsulation == net::Encapsulation::kEfa && destination == config.mac &&
-             !failed) {
-    receiver.Accept(std::move(frame));
+  } else if (frame->encapsulation == net::Encapsulation::kEfa && destination == config.mac) {
+    failed ? NoteLoss(*frame, loss::kDeviceFailed) : receiver.Accept(std::move(frame));
   } else if (!frame->is_rdma() && sideband &&
              (destination == config.mac || destination.multicast())) {
     sideband(std::move(frame));

@@ -146,5 +146,7 @@ inline constexpr Event<CqNumber, uint64_t> kCqOverrun{
 namespace weft::efa::loss {
 
 inline constexpr net::LossReason kBlocked{"blocks them"};
+inline constexpr net::LossReason kDeviceFailed{"has failed"};
+inline constexpr net::LossReason kBufferFull{"has a full buffer"};
 
 }  // namespace weft::efa::loss

@@ -60,6 +60,14 @@ def silences(run):
     return found
 
 
+@pytest.mark.parametrize("action", ['fatal_error { host: "b" }',
+                                    'pcie_error { host: "b" severity: FATAL }'])
+def test_a_peer_whose_efa_has_failed_is_named(weft, action):
+    run = Run(weft, 'flow { from: "a" to: "b" count: 900 }', "--device", "efa",
+              "--fault", f'at: "1ms" {action}')
+    assert "lost because b/efa_0 has failed" in silences(run)[0]["text"]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_fatal_fault_is_named_and_not_a_harmless_one(weft, seed):
     draw = random.Random(seed)

@@ -28,6 +28,7 @@ void Receiver::Accept(net::FramePtr frame) {
   }
   if (buffered_bytes_ + frame->size() > timing.receive_buffer.count()) {
     card_.Report(cause::kReceiveBufferFull);
+    card_.NoteLoss(*frame, loss::kBufferFull);
     return;
   }
   pipeline_free_ = std::max(pipeline_free_, card_.now()) + timing.packet_interval;
