@@ -159,3 +159,13 @@ def test_the_archive_runs_for_an_ordinary_user_in_a_bare_debian(archive, place, 
         env={"PATH": "/usr/bin:/bin", "HOME": "/tmp/home"}, text=True, capture_output=True,
         timeout=120)
     assert done.stdout == "ok\n" * IN_A_BARE_ROOT.count("echo ok"), done.stdout + done.stderr
+
+
+def test_set_up_names_what_a_system_without_apt_lacks(place):
+    for command in ["grep", "protoc", "clang-19"]:
+        (place / command).symlink_to(shutil.which(command))
+    done = subprocess.run([ROOT / "tools/setup"], env={"PATH": str(place)}, text=True,
+                          capture_output=True)
+    assert done.returncode == 1
+    assert "the command bazel (Debian's bazel-bootstrap)" in done.stderr
+    assert not [name for name in ["protoc", "clang-19", "boost"] if name in done.stderr]
