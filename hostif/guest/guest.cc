@@ -16,6 +16,7 @@
 
 #include "hostif/guest/agent_link.h"
 #include "hostif/guest/debug_pause.h"
+#include "hostif/guest/dropped_accesses.h"
 #include "hostif/guest/initramfs.h"
 #include "hostif/guest/kernel_log.h"
 #include "hostif/guest/kernel_symbols.h"
@@ -70,6 +71,7 @@ class Guest : public os::Machine {
         config_(std::move(config)),
         alarm_(io),
         log_alarm_(io),
+        dropped_accesses_(functions, config_.on_dropped_access),
         link_(io, {.on_ready = [this] { OnReady(); },
                    .on_notice = [this](const std::string& text) { Notice(text); },
                    .on_protocol_error =
@@ -108,6 +110,7 @@ class Guest : public os::Machine {
     os::Command placed = command;
     if (placed.directory.empty()) placed.directory = plan_.writable_directory;
     events.on_exit = [this, on_exit = std::move(events.on_exit)](int status) {
+      if (qemu_output_) qemu_output_->Drain();
       ReadLog(/*final=*/true);
       if (on_exit) on_exit(status);
     };
@@ -282,7 +285,7 @@ class Guest : public os::Machine {
   }
 
   void OnQemuOutput(std::string_view text) {
-    qemu_text_ += text.substr(0, kMaxQemuTextBytes - qemu_text_.size());
+    qemu_text_ += dropped_accesses_.Filter(text).substr(0, kMaxQemuTextBytes - qemu_text_.size());
     // When KVM fails under it, QEMU says so and pauses for ever.
     const auto said = [this](const char* words) {
       return qemu_text_.find(words) != std::string::npos;
@@ -343,6 +346,7 @@ class Guest : public os::Machine {
   os::MachineEvents events_;
   os::Alarm alarm_;
   os::Alarm log_alarm_;
+  DroppedAccesses dropped_accesses_;
   KernelLog log_;
   std::optional<OopsWatch> oopses_;
   std::optional<MemoryWatch> memory_watch_;

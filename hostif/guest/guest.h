@@ -26,6 +26,7 @@ class Function;
 namespace weft::guest {
 
 class DebugPause;
+struct DroppedAccess;
 struct KilledProgram;
 
 inline constexpr uint64_t kMinMemoryBytes = uint64_t{256} << 20;
@@ -62,6 +63,7 @@ struct GuestConfig {
   // Gets each report of a bug that the kernel prints, before the exit of the program that met it.
   std::function<void(const std::string& headline, const std::vector<std::string>& trace)> on_oops;
   std::function<void(const KilledProgram&)> on_out_of_memory;
+  std::function<void(const DroppedAccess&)> on_dropped_access = [](const DroppedAccess&) {};
   // `debug_pause` is set if any guest of the fabric has a debugger, and `debugged` if this one
   // does.
   DebugPause* debug_pause = nullptr;

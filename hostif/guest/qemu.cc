@@ -110,6 +110,7 @@ std::vector<std::string> QemuCommand(const Image& image, const GuestConfig& conf
                                      const QemuPlan& plan) {
   std::vector<std::string> command{image.directory + "/qemu", "-nodefaults", "-no-user-config"};
   Append(command, {"-display", "none", "-nic", "none", "-no-reboot"});
+  Append(command, {"-d", "invalid_mem"});  // For DroppedAccesses.
   Append(command, {"-name", "guest=" + Escaped(config.host.name)});
   Append(command, {"-machine", "q35,sata=off,smbus=off,i8042=off,vmport=off,smm=off"});
   // Slots belong to their root ports, as on a server, and not to ACPI.

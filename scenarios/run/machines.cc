@@ -4,12 +4,14 @@
 #include <filesystem>
 #include <utility>
 
+#include "hostif/guest/dropped_accesses.h"
 #include "hostif/guest/guest.h"
 #include "hostif/guest/kernel_log.h"
 #include "hostif/guest/memory_watch.h"
 #include "hostif/os/files.h"
 #include "hostif/os/spawn.h"
 #include "hostif/tap/tap.h"
+#include "model/pci/causes.h"
 #include "scenarios/control/protocol.h"
 #include "scenarios/plan/catalog.h"
 
@@ -118,6 +120,13 @@ void Machines::AddGuest(uint32_t host, const std::string& log_directory) {
         "and used {}. Give the host at least memory: \"{}GiB\".",
         bytes >> 20, killed.name, killed.mapped_bytes >> 20, killed.used_bytes >> 20,
         killed.AdvisedGibibytes(bytes));
+  };
+  config.on_dropped_access = [this](const guest::DroppedAccess& access) {
+    world_.simulation().findings().Record(
+        pci::kBadRegisterAccess, access.function.name(), pci::kConfigSpace + 1,
+        "missed a {} at {:#x} of BAR{}, since it was in D3hot or its memory space was not enabled. "
+        "QEMU gives zero for such a read, and hardware all ones.",
+        access.verb, access.offset, access.bar);
   };
   config.drivers = first.guest_drivers();
   if (!first.type->ethernet_queues) config.sideband = world_.nic(host);

@@ -74,6 +74,19 @@ def test_a_card_is_pulled_out_and_comes_back(guests):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("register, off, on", [("CAP_PM+4.w", "3:3", "0:3"),
+                                               ("COMMAND", "0:2", "2:2")])
+def test_a_read_of_a_function_that_decodes_nothing_is_reported(weft, register, off, on):
+    done = weft("run", "--vm", "--", "sh", "-ec", f"""
+        echo 0000:01:00.0 >{CARD}/driver/unbind; setpci -s 1:0.0 {register}={off}
+        python3 -c 'import mmap
+file = open("{CARD}/resource0", "r+b")
+memoryview(mmap.mmap(file.fileno(), 4096)).cast("I")[2]'
+        setpci -s 1:0.0 {register}={on}""", timeout=PATIENCE)
+    assert re.search("bad-register-access: a/mlx5_0 missed a read at 0x8 of BAR0", done.err)
+
+
+@pytest.mark.full
 def test_the_registers_of_a_card_that_is_gone_read_as_ones(guests):
     guests.output("a", f"echo 0000:01:00.0 >{CARD}/driver/unbind")  # Or Linux refuses the mapping.
     reader = guests.start("a", f"""python3 -uc '
