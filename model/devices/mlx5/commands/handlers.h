@@ -125,7 +125,7 @@ template <typename Context, Field kLogPageSize = Context::kLogPageSize>
 PageList DecodeBuffer(ByteView context, ByteView addresses) {
   const uint32_t log_page_size = Get(context, kLogPageSize) + 12;
   const auto offset = Get<uint64_t>(context, Context::kPageOffset);
-  return {log_page_size, offset << (log_page_size - 6), DecodeTranslations(addresses)};
+  return {log_page_size, offset << std::min(log_page_size - 6, 63U), DecodeTranslations(addresses)};
 }
 
 // MTU code 1 is 256 bytes.
