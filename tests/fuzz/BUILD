@@ -138,6 +138,14 @@ fuzzer(
 )
 
 fuzzer(
+    name = "sockets",
+    deps = [
+        ":kernels",
+        "//hostif/process/sockets",
+    ],
+)
+
+fuzzer(
     name = "scenario",
     srcs = ["scenario_mutator.cc"],
     linkopts = ["-Wl,--wrap=fopen,--wrap=access"],

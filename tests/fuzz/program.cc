@@ -120,7 +120,13 @@ std::optional<int64_t> Program::Call(
     os::SocketMessage<1> message(&order, sizeof order);
     if (recvmsg(connection.get(), message.header(), MSG_DONTWAIT) != sizeof order)
       return std::nullopt;
-    for (const int given : message.descriptors()) given_ = Keep(Descriptor(given));
+    for (const int given : message.descriptors()) {
+      if (!order.replaces) {
+        given_ = Keep(Descriptor(given));
+      } else {
+        dup2(Descriptor(given).get(), request.descriptor);
+      }
+    }
     if (order.kind == Order::Kind::kReturn) return order.result;
   }
 }

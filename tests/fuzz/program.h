@@ -31,6 +31,7 @@ class Program {
   // Returns the program's number for it. The oldest file makes room.
   int Keep(process::Result<os::Descriptor> file);
   void Close(int file) { files_[file] = {}; }
+  int descriptor(int file) const { return files_[file].get(); }
   // Reads or writes what the program would map.
   void ReadFile(int file, uint64_t offset, ByteSpan bytes) const;
   void WriteFile(int file, uint64_t offset, ByteView bytes) const;
