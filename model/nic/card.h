@@ -41,6 +41,8 @@ struct Card : pci::Device, net::Port::Owner, Transmitter::Owner {
     for (const auto& listener : failure_listeners) listener();
   }
   void Reset() override {
+    // A driver must hear that its card is pulled out, even if the card had failed before.
+    if (function.removed()) failed = false;
     if (function.offline()) return FailFatally();
     Halt();
     failed = false;

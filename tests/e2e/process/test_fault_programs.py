@@ -78,3 +78,12 @@ def test_a_card_that_was_long_out_of_its_slot_comes_back(weft, device):
     weft("run", "--device", device, "--clock", "virtual", "--timeout", "30s",
          "--fault", 'duration: "5s" remove_device { host: "a" }',
          "--", "sh", "-ec", "sleep 4; ibv_devinfo && exit 9; sleep 4; ibv_devinfo").expect()
+
+
+@pytest.mark.parametrize("failure", ['fatal_error { host: "a" }',
+                                     'pcie_error { host: "a" severity: FATAL }'])
+def test_a_dead_efa_comes_back_only_when_it_is_plugged_in_again(weft, failure):
+    weft("run", "--device", "efa", "--clock", "virtual", "--timeout", "30s",
+         "--fault", f'at: "1s" {failure}',
+         "--fault", 'at: "5s" duration: "10ms" remove_device { host: "a" }',
+         "--", "sh", "-ec", "sleep 4; ibv_devinfo && exit 9; sleep 4; ibv_devinfo").expect()
