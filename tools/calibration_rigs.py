@@ -112,7 +112,7 @@ def after_loss(device: str, timeout: int, retries: int, drop: str = "") -> float
 
 
 def on_virtual_clock(*arguments: str) -> str:
-    return runs.run(runs.WEFT, "run", "--clock", "virtual", *arguments).output
+    return runs.run(runs.weft(), "run", "--clock", "virtual", *arguments).output
 
 
 @functools.cache

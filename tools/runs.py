@@ -1,6 +1,7 @@
 """Runs weft for the tools that measure it."""
 
 import dataclasses
+import functools
 import json
 import os
 import pathlib
@@ -10,8 +11,6 @@ import time
 from typing import Any
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
-# $WEFT_BINARY names a build other than this tree's.
-WEFT = os.environ.get("WEFT_BINARY") or str(ROOT / "weft")
 
 
 @dataclasses.dataclass
@@ -44,6 +43,15 @@ def run(*command: str, text: str = "", directory: str | None = None) -> Ended:
                      usage.ru_maxrss / 1024)
 
 
+@functools.cache
+def weft() -> str:
+    """$WEFT_BINARY, or else this tree's program, without the time that ./weft takes to check it."""
+    if program := os.environ.get("WEFT_BINARY"):
+        return program
+    run(str(ROOT / "weft"), "--help")
+    return str(ROOT / ".build/program/weft")
+
+
 def built(path: str) -> str:
     """A program of this tree, by its path. It is built, unless $WEFT_BAZEL_BIN says where it is."""
     directory = os.environ.get("WEFT_BAZEL_BIN")
@@ -56,7 +64,7 @@ def built(path: str) -> str:
 def report(scenario: str) -> Any:
     """The report.json of a scenario that must pass."""
     with tempfile.TemporaryDirectory() as out:
-        run(WEFT, "run", "-", "--out", out, text=scenario)
+        run(weft(), "run", "-", "--out", out, text=scenario)
         return json.loads(pathlib.Path(out, "report.json").read_text())
 
 

@@ -69,7 +69,7 @@ class Hosts:
             self.hear(host)
 
     def control(self, *request: str) -> None:
-        runs.run(runs.WEFT, "ctl", "--fabric", self.fabric, *request)
+        runs.run(runs.weft(), "ctl", "--fabric", self.fabric, *request)
 
     def change_link(self, name: str, *words: str) -> str:
         if name == "mend":
@@ -109,7 +109,7 @@ def start(fabric: str, interpreter: str) -> Iterator[Hosts]:
     with contextlib.ExitStack() as stack:
         interpreters = {}
         for host in "ab":
-            on = [runs.WEFT, "on", "--fabric", fabric, host, "--"]
+            on = [runs.weft(), "on", "--fabric", fabric, host, "--"]
             runs.run(*on, "sh", "-ec", UNLIMITED_ICMP)
             interpreters[host] = stack.enter_context(subprocess.Popen(
                 [*on, interpreter, "sockets"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
