@@ -305,7 +305,7 @@ prepare_debug_kernel() {
     mkdir -p "$home"
     mv "$image" "$tree"
   fi
-  say "[2/2] building it, which takes about 20 minutes on two cores. $log shows how far it is"
+  say "[2/2] building it, which takes some minutes. $log shows how far it is"
   rm -f "$home/config"
   make -C "$tree" KCONFIG_ALLCONFIG="$(realpath "$debug_config")" allnoconfig
   missing=$(grep ^CONFIG "$debug_config" | grep -vxFf "$tree/.config") &&
