@@ -14,6 +14,11 @@ Nic::Nic(Simulation& simulation, std::string name, const NicConfig& config)
 
 const NicConfig& Nic::config() const { return card_->config; }
 
+void Nic::SendFromSideband(net::FramePtr frame) {
+  if (frame->ethernet.destination.multicast() && !failed()) card_->objects.steering.Steer(*frame);
+  CardAdapter::SendFromSideband(std::move(frame));
+}
+
 void Nic::Abandon(QpNumber qp) {
   if (QueuePair* found = card_->objects.qps.Find(qp)) found->Abandon();
   if (EthernetSendQueue* found = card_->objects.sqs.Find(format_as(qp))) found->Abandon();

@@ -49,6 +49,7 @@ class Nic final : public nic::CardAdapter {
   congestion::Allowance AllowanceOf(QpNumber qp) const;
 
   // nic::Adapter. The sideband gets the frames that match no entry of a flow table.
+  void SendFromSideband(net::FramePtr frame) override;
   void Abandon(QpNumber qp) override;
   CounterView counters() override;
   nic::Retries retries() const override;

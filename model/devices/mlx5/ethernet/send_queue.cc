@@ -22,9 +22,14 @@ EthernetSendQueue::EthernetSendQueue(CardBase& card, const KeyTable& keys, const
       rate_index(config.rate_index),
       steering_(steering),
       rate_limits_(rate_limits),
-      own_multicast_(card.simulation, [&steering, domain = config.domain](const net::Frame& frame) {
-        steering.Steer(frame, domain);
-      }) {
+      own_multicast_(card.simulation,
+                     [&card, &steering, domain = config.domain](const net::Frame& frame) {
+                       if (card.sideband && !steering.Claims(frame)) {
+                         card.sideband(std::make_unique<net::Frame>(frame));
+                       } else {
+                         steering.Steer(frame, domain);
+                       }
+                     }) {
   Rewind();
 }
 

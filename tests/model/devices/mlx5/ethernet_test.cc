@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "model/net/checksum.h"
+#include "model/net/wire.h"
 #include "tests/model/devices/mlx5/netdev.h"
 
 namespace weft::mlx5 {
@@ -92,6 +93,24 @@ TEST_F(EthernetTest, FrameWithNoRuleOrNoBufferIsDroppedAndCounted) {
   EXPECT_TRUE(receiver.Received().empty());
   EXPECT_EQ(rig.b.counter("rx_steer_missed_packets"), 1U);
   EXPECT_EQ(rig.b.counter("rx_out_of_buffer"), 1U);
+}
+
+TEST_F(EthernetTest, OwnMulticastThatNoRuleTakesReachesTheHostToo) {
+  int heard = 0;
+  rig.a.nic.ListenOnSideband([&heard](net::FramePtr) { ++heard; });
+  sender.Send(TcpFrame(net::MacAddress::Broadcast(), 10));
+  sender.Send(TcpFrame(address, 10));
+  EXPECT_TRUE(sender.Received().empty());
+  EXPECT_EQ(heard, 1);
+}
+
+TEST(EthernetLoopback, TheHostsOwnMulticastReachesAQueueWithARuleForIt) {
+  Rig rig;
+  Netdev listener(rig.a, net::MacAddress::Broadcast());
+  listener.PostReceives(2);
+  rig.a.nic.SendFromSideband(net::Parse(TcpFrame(net::MacAddress::Broadcast(), 10)));
+  rig.a.nic.SendFromSideband(net::Parse(TcpFrame(rig.b.nic.config().mac, 10)));
+  EXPECT_EQ(listener.Received().size(), 1U);
 }
 
 TEST_F(EthernetTest, RoceGoesPastTheFlowTables) {

@@ -11,13 +11,13 @@ constexpr uint32_t kLogEntries = std::countr_zero(Netdev::kEntries);
 
 }  // namespace
 
-Netdev::Netdev(Node& node)
+Netdev::Netdev(Node& node, const net::MacAddress& steered)
     : firmware(node),
       node_(node),
       sq_(MakeQueue(Opcode::kCreateSq, Opcode::kModifySq, std::countr_zero(kBasicBlockBytes))),
       rq_(MakeQueue(Opcode::kCreateRq, Opcode::kModifyRq, std::countr_zero(DataSegment::kBytes))),
       buffers_(node.driver.memory().AllocateData(uint64_t{kEntries} * kBufferBytes)) {
-  Steer();
+  Steer(steered);
 }
 
 // Both kinds of context place these fields alike.
@@ -47,7 +47,7 @@ Netdev::Queue Netdev::MakeQueue(Opcode create, Opcode modify, uint32_t log_strid
   return queue;
 }
 
-void Netdev::Steer() {
+void Netdev::Steer(const net::MacAddress& address) {
   constexpr Section kContext = QueueCommand::kCtx;
   constexpr Section kFlow = FlowEntryCommand::kFlowContext;
   constexpr Section kDestination = kFlow / FlowContext::kDestination;
@@ -66,14 +66,13 @@ void Netdev::Steer() {
   const uint32_t group =
       firmware.Make(on_table(Opcode::kCreateFlowGroup)
                         .With(CreateGroupIn::kMatchCriteria / kDestinationMac, UINT64_MAX));
-  firmware.Make(
-      on_table(Opcode::kSetFlowTableEntry)
-          .With(kFlow / FlowContext::kGroupId, group)
-          .With(kFlow / FlowContext::kMatchValue / kDestinationMac, node_.nic.config().mac.number())
-          .With(kFlow / FlowContext::kAction, FlowContext::kForward)
-          .With(kFlow / FlowContext::kDestinationListSize, 1)
-          .With(kDestination / FlowDestination::kDestinationType, FlowDestination::kTir)
-          .With(kDestination / FlowDestination::kDestinationId, tir));
+  firmware.Make(on_table(Opcode::kSetFlowTableEntry)
+                    .With(kFlow / FlowContext::kGroupId, group)
+                    .With(kFlow / FlowContext::kMatchValue / kDestinationMac, address.number())
+                    .With(kFlow / FlowContext::kAction, FlowContext::kForward)
+                    .With(kFlow / FlowContext::kDestinationListSize, 1)
+                    .With(kDestination / FlowDestination::kDestinationType, FlowDestination::kTir)
+                    .With(kDestination / FlowDestination::kDestinationId, tir));
   firmware.Make(on_table(Opcode::kSetFlowTableRoot));
 }
 

@@ -9,7 +9,7 @@
 
 namespace weft::mlx5 {
 
-// A send queue, a receive queue, and a flow table that steers the card's own address to the latter.
+// A send queue, a receive queue, and a flow table that steers one address to the latter.
 class Netdev {
  public:
   static constexpr uint32_t kEntries = 16;
@@ -20,7 +20,8 @@ class Netdev {
     std::vector<uint8_t> completion;
   };
 
-  explicit Netdev(Node& node);
+  explicit Netdev(Node& node) : Netdev(node, node.nic.config().mac) {}
+  Netdev(Node& node, const net::MacAddress& steered);
 
   // With check sums filled in and, given an MSS, cut into segments.
   void Send(ByteView frame, uint16_t mss = 0);
@@ -41,7 +42,7 @@ class Netdev {
   };
 
   Queue MakeQueue(Opcode create, Opcode modify, uint32_t log_stride);
-  void Steer();
+  void Steer(const net::MacAddress& address);
 
   Node& node_;
   Queue sq_;
