@@ -86,9 +86,13 @@ nlohmann::ordered_json QemuDeviceOf(const QemuPlan& plan, const QemuPlan::Functi
   nlohmann::ordered_json device =
       vfio_user::QemuDevice(function.socket, address.slot, function.description->function_number);
   if (root_port) device["bus"] = IdOf(*root_port);
+  const auto bridges = std::ranges::count_if(plan.functions, IsBridge);
   // QEMU then sends posted writes many to a message, which suits a bridge's memory windows and
   // delays a lone doorbell.
-  if (std::ranges::any_of(plan.functions, IsBridge)) device["x-send-queued"] = true;
+  if (bridges == 1) device["x-send-queued"] = true;
+  // QEMU queues posted writes without limit, and for each function apart. So a guest with both ends
+  // of a cable could close a window at one end, long before its stores had left the other.
+  if (bridges > 1 && IsBridge(function)) device["x-no-posted-writes"] = true;
   return device;
 }
 

@@ -99,6 +99,16 @@ class TestBothEndsInOneGuest:
         assert warnings(guests, "a") == []
 
     @pytest.mark.full
+    def test_stores_arrive_before_their_window_is_closed_at_the_other_end(self, weft):
+        scenario = weft.write("loop.txtpb", self.SCENARIO % "ntb { } ntb_far_end { }")
+        weft("run", "--vm", scenario, "--out", "out", "--timeout", "5m", "--", "sh", "-ec", """
+            modprobe ntb_perf total_order=20 chunk_order=20
+            until echo 0 >/sys/kernel/debug/ntb_perf/0000:00:04.0/run; do sleep 0.1; done
+            echo 0000:00:05.0 >/sys/bus/ntb/drivers/ntb_perf/unbind
+            sleep 2""", timeout=330).expect()
+        assert weft.finding_kinds() == set()
+
+    @pytest.mark.full
     def test_windows_of_39_bits_are_placed(self, weft):
         wide = "{ split_bar: false bar23_bits: 39 bar45_bits: 39 }"
         guests = Guests(weft, self.SCENARIO % f"ntb {wide} ntb_far_end {wide}")
