@@ -25,6 +25,7 @@ cc_library(
         "-labsl_hash",
         "-labsl_city",
         "-labsl_low_level_hash",
+        "-labsl_raw_logging_internal",
     ],
 )
 
