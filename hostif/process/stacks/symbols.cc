@@ -9,6 +9,7 @@
 #include <boost/core/demangle.hpp>
 #include <optional>
 #include <span>
+#include <utility>
 
 namespace weft::process {
 namespace {
@@ -108,6 +109,14 @@ bool IsRuntimeLibrary(std::string_view object) {
   });
 }
 
+void Symbols::ForgetIfChanged(const std::string& object) {
+  std::error_code gone;
+  const auto written = std::filesystem::last_write_time(object, gone);
+  if (gone || std::exchange(written_[object], written) == written) return;
+  files_.erase(object);
+  known_.erase(known_.lower_bound({object, 0}), known_.upper_bound({object, UINT64_MAX}));
+}
+
 Dwfl* Symbols::Open(const std::string& object) {
   // Not libdw's standard search, which may ask a server.
   static constexpr Dwfl_Callbacks kCallbacks{.find_debuginfo = dwfl_build_id_find_debuginfo,
@@ -121,6 +130,7 @@ Dwfl* Symbols::Open(const std::string& object) {
 }
 
 const std::vector<StackFrame>& Symbols::FramesAt(const CodeAddress& address) {
+  ForgetIfChanged(address.object);
   const auto [known, fresh] = known_.try_emplace({address.object, address.offset});
   std::vector<StackFrame>& frames = known->second;
   if (!fresh || address.object.empty()) return frames;

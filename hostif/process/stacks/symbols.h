@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -29,8 +30,11 @@ class Symbols {
   using File = std::unique_ptr<Dwfl, void (*)(Dwfl*)>;
 
   const std::vector<StackFrame>& FramesAt(const CodeAddress& address);
+  // A program may be built again while its fabric runs.
+  void ForgetIfChanged(const std::string& object);
   Dwfl* Open(const std::string& object);
 
+  std::map<std::string, std::filesystem::file_time_type> written_;
   std::map<std::string, File> files_;
   std::map<std::pair<std::string, uint64_t>, std::vector<StackFrame>> known_;
 };

@@ -193,3 +193,14 @@ def test_threads_at_one_place_are_shown_once(weft):
     weft("run", "--timeout", "1s", "--out", "out", "--", "sh", "-c", script).expect(124)
     [sleeping] = [group for group in weft.report()["threads"] if group["program"] == "sleep"]
     assert (sleeping["count"], sleeping["hosts"]) == (3, ["a", "b"])
+
+
+def test_a_program_that_was_built_again_shows_its_new_functions(weft):
+    weft.write("crash.c", """
+        #include <infiniband/verbs.h>
+        void NAME(void) { *(volatile int*)0 = 0; }
+        int main() { ibv_open_device(*ibv_get_device_list(0)); NAME(); }""")
+    weft("run", "--out", "out", "--", "sh", "-c",
+         "for name in first other; do cc -g -DNAME=$name -o crash crash.c -libverbs; ./crash; done")
+    functions = {thread["frames"][0]["function"] for thread in weft.report()["threads"]}
+    assert functions == {"first", "other"}
