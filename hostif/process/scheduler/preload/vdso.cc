@@ -1,7 +1,10 @@
 // Stand-ins for the vDSO's functions, by which every runtime reads the time with no system call.
 #include <elf.h>
 #include <sys/time.h>
+#include <unistd.h>
 
+#include <cerrno>
+#include <cstdint>
 #include <cstring>
 #include <span>
 
@@ -42,8 +45,13 @@ long GetProcessor(uint32_t* processor, uint32_t* node) {
   return 0;
 }
 
-// The C library first asks how to set it up, and on a refusal keeps to the system call.
-long GetRandom() { return -ENOSYS; }
+// A runtime first asks how to set it up, and on a refusal keeps to the system call. But glibc has
+// asked before this library starts.
+long GetRandom(void* bytes, size_t size, unsigned flags, void* /*state*/, size_t state_size) {
+  if (state_size == SIZE_MAX) return -ENOSYS;
+  const long result = syscall(SYS_getrandom, bytes, size, flags);
+  return result < 0 ? -errno : result;
+}
 
 bool Redirect(uint64_t entry, const void* function) {
   // MOVABS to RAX, and JMP there.
