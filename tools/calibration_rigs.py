@@ -138,9 +138,12 @@ def cm_connection() -> float:
 
 def libfabric_latency(size: int) -> float:
     """Half a round trip over EFA. The difference of two runs leaves out their set-up."""
+    # libfabric 2 prefers efa-direct, whose messages are single packets.
+    fabric = ["-f", "efa"] if "libfabric: 2." in runs.run("fi_info", "--version").output else []
+
     def total(iterations: int) -> float:
         output = on_virtual_clock("--device", "efa", "--pair", "--", "fi_pingpong", "-p", "efa",
-                                  "-e", "rdm", "-I", str(iterations), "-S", str(size))
+                                  *fabric, "-e", "rdm", "-I", str(iterations), "-S", str(size))
         return iterations * float(re.findall(r"^b\| \d.* ([\d.]+) +[\d.]+$", output, re.M)[0])
 
     return (total(300) - total(100)) / 200

@@ -7,6 +7,7 @@ import pathlib
 import re
 
 from support import ROOT
+from versions import UCX_PERFTEST
 
 
 @dataclasses.dataclass
@@ -18,8 +19,8 @@ class Pair:
 
 
 def ucx(transport, test):
-    client = f"ucx_perftest {{a}} -d mlx5_0:1 -x {transport} -t {test} -n 50 -w 5"
-    return Pair("ucx_perftest", client, r"Final: +50 ")
+    client = f"{UCX_PERFTEST} {{a}} -d mlx5_0:1 -x {transport} -t {test} -n 50 -w 5"
+    return Pair(UCX_PERFTEST, client, r"Final: +50 ")
 
 
 def same(command, address, proof):
@@ -61,7 +62,7 @@ SUITE = "/usr/bin/python3 tests/run_tests.py --dev mlx5_0 --gid 3 -v 2>suite.log
 PASSING = pathlib.Path(__file__).with_name("rdma_core_passing.ini")
 # Each reason that the suite gives for a skip, by the words of the manual that explain it.
 SKIPS = {
-    "software steering": "DrTable|dr action",
+    "software steering": "DrTable|DrDomain|dr action",
     "crypto": "Crypto login",
     "copy engine": "Create Mlx5DV QP",
     "tag matching": "Tag matching",
@@ -74,9 +75,18 @@ SKIPS = {
     "bonding": "LAG affinity",
     "embedded switch": "switchdev mode|find the PCI device",
     "VFIO": "PCI device must be passed",
+    "offloads inside tunnels": "geneve fields",
+    "flushes": "additional access flags 258",
+    "queues without doorbell records": "no_dbr",
+    "receives out of order": "QP OOO",
+    "resizing an SRQ": "SRQ resize",
+    "memory scheme of paging": "ODPv2",
 }
 # What is no matter of this card.
-NEEDS = "non EFA device|no huge pages|/dev/dri/|cuda-python"
+NEEDS = "non EFA device|no huge pages|/dev/dri/|cuda-python|not supported on cx5"
+# In rdma-core 56, these fail before they find out that there is no software steering. One needs the
+# embedded switch, and two need devlink, which a process host lacks.
+CANNOT_SKIP = {"test_flow_meter", "test_roce_bth_match_rx", "test_roce_bth_match_tx"}
 # The suite makes these mistakes on purpose, and asks for what is absent.
 PROVOKED = {"access-denied", "bad-command", "bad-lkey", "bad-rkey", "bad-signature",
             "invalid-packet", "receive-too-small", "receiver-not-ready", "unsupported"}
@@ -101,7 +111,8 @@ def passed_tests(log):
 
 def check_suite(directory, as_root=True):
     log = (directory / "suite.log").read_text()
-    assert re.search(r"^Ran \d+ tests.*\n\nOK ", log, re.MULTILINE), log[-8000:]
+    assert re.search(r"^Ran \d+ tests", log, re.MULTILINE), log[-8000:]
+    assert set(re.findall(r"^(?:ERROR|FAIL): (\S+)", log, re.MULTILINE)) <= CANNOT_SKIP, log[-8000:]
     pinned = configparser.ConfigParser(allow_no_value=True)
     pinned.optionxform = str
     pinned.read_string(PASSING.read_text())

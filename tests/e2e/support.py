@@ -11,6 +11,8 @@ import subprocess
 import tempfile
 import time
 
+import versions
+
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 
 
@@ -27,8 +29,8 @@ def built(path):
 def open_mpi(ranks):
     """A launcher. Its ranks talk through shared memory, and its daemons over loopback."""
     return ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
-            "--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include",
-            "lo", "-n", str(ranks)]
+            "--mca", "pml", "ob1", "--mca", "btl", "self,vader", *versions.MPI_ON_LOOPBACK,
+            "-n", str(ranks)]
 
 
 def mpich(ranks):

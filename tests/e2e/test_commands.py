@@ -16,7 +16,7 @@ from support import ROOT, wait_until
 
 # Takes one connection, and then does what follows.
 LISTEN = "nc -l 7000 </dev/null"
-CONNECT = "nc -z {a} 7000"
+CONNECT = "nc -z {a} 7000 2>/dev/null"
 
 
 def hosts(**runs):
@@ -55,7 +55,8 @@ def test_with_several_commands_each_line_names_its_host(weft):
                   "sh", "-c", f"cat >&2; {CONNECT}", input="in\n").expect()
     assert (result.out, result.err) == ("a| one\na| two\n", "b| in\n")
     assert statuses(weft) == [("a", 0, False), ("b", 0, False)]
-    assert weft.report()["commands"][1]["command"] == "sh -c 'cat >&2; nc -z 198.18.0.1 7000'"
+    assert weft.report()["commands"][1]["command"] == (
+        "sh -c 'cat >&2; nc -z 198.18.0.1 7000 2>/dev/null'")
 
 
 def test_on_a_terminal_programs_hold_no_lines_back(weft):

@@ -10,6 +10,7 @@ import pytest
 import processes
 from guests import Guests
 from support import ROOT, built
+from versions import EFA_STATUSES, LIBEFA_LEAKS_UARS, WHOLE_EFA_FABRIC
 
 SUITE = pathlib.Path("/usr/share/doc/rdma-core/tests")
 BOTH = ["processes", "guests"]
@@ -100,7 +101,7 @@ def test_libfabric_carries_reliable_messages(hosts, newest, size, shown):
     if newest:
         assert "libfabric: 2." in hosts.output("a", with_newest("fi_info --version"))
     command = f"fi_pingpong -p efa -e rdm -I 3 -S {size} -c"
-    output = hosts.pair(with_newest(command) if newest else command)
+    output = hosts.pair(with_newest(command) if newest else command + WHOLE_EFA_FABRIC)
     assert f"{shown} 3 =3" in " ".join(output[-1].split())
 
 
@@ -113,7 +114,8 @@ def test_rdma_cores_own_tests_pass(hosts):
         (directory / file.name.removesuffix(".gz")).write_bytes(text)
     output = hosts.output("a", "PYTHONPATH=. /usr/bin/python3 -B tests/run_tests.py --dev efa_0 "
                                "test_efa_srd test_efadv 2>&1")
-    assert re.search(r"^Ran 16 tests .*\n\nOK$", output, re.MULTILINE), output
+    verdict = r"^Ran (16 tests .*\n\nOK|20 tests .*\n\nOK .skipped=1.)$"
+    assert re.search(verdict, output, re.MULTILINE), output
 
 
 @on(BOTH)
@@ -163,7 +165,7 @@ def test_open_mpi_reduces_through_libfabric(weft):
 
 @on(BOTH)
 def test_mistakes_give_the_vendors_codes(hosts):
-    assert hosts.output("a", f"{srd()} errors") == ERRORS.format(21, 21)
+    assert hosts.output("a", f"{srd()} errors") == ERRORS.format(*EFA_STATUSES)
     assert hosts.findings() >= {"no-reverse-ah", "bad-rkey", "receiver-not-ready"}
 
 
@@ -184,8 +186,9 @@ def test_attributes_that_the_device_does_not_keep_are_not_supported(hosts):
 def test_256th_open_fails_with_the_old_libefa(hosts):
     # The end of a program frees what it leaked.
     twice = f"{srd()} reopen 300; {srd()} reopen 300"
-    assert hosts.output("a", twice).splitlines() == ["open 256: Cannot allocate memory"] * 2
-    assert "uars-exhausted" in hosts.findings()
+    expected = "open 256: Cannot allocate memory" if LIBEFA_LEAKS_UARS else "all opened"
+    assert hosts.output("a", twice).splitlines() == [expected] * 2
+    assert ("uars-exhausted" in hosts.findings()) == LIBEFA_LEAKS_UARS
 
 
 def test_process_that_is_killed_mid_stream_leaves_nothing_on_the_device(weft):

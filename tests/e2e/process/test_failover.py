@@ -69,7 +69,7 @@ def test_etcd_elects_a_new_leader_and_the_old_one_rejoins(weft, fault, restarts)
     wait_until(lambda: cluster.agreed_leader(MEMBERS), "the old leader to rejoin")
     wait_until(lambda: cluster.holds(old, "during"), "the old leader to catch up")
     log = (weft.directory / f"etcd-data/{old}.log").read_text()
-    assert ("restarting member" in log) == restarts
+    assert any(f"restarting {word}member" in log for word in ["", "local "]) == restarts
     weft("ctl", "stop").expect()
     fabric.wait().expect()
     assert weft.leftovers() == []

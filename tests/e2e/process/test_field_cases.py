@@ -8,6 +8,7 @@ import pytest
 import processes
 from guests import PATIENCE
 from support import ROOT
+from versions import EFA_STATUSES, LIBEFA_LEAKS_UARS
 
 LIBRARY = ROOT / "scenarios/library"
 
@@ -66,8 +67,8 @@ CASES = {
         "peer-unreachable": '(?s)"cluster" has no outbound rule.*a security group blocks them'}),
     "efa-rules-revoked": Case("stream RESP_TIMEOUT_ERR/0xd",
                               {"peer-unreachable": "answered before"}),
-    "efa-no-reverse-ah": Case("21/0xe", {"no-reverse-ah": ""}),
-    "efa-bad-rkey": Case("21/0x7", {"bad-rkey": ""}),
+    "efa-no-reverse-ah": Case(f"{EFA_STATUSES[0]}/0xe", {"no-reverse-ah": ""}),
+    "efa-bad-rkey": Case(f"{EFA_STATUSES[1]}/0x7", {"bad-rkey": ""}),
     "efa-no-receive": Case("13/0xa", {"receiver-not-ready": ""}),
     "efa-order": Case(r"message \d+ came in place of message \d+", {}),
     "efa-no-rc": Case("ibv_create_qp: Operation not supported",
@@ -118,7 +119,11 @@ def test_symptom_finding_and_cure(weft, name):
     ill = weft.start(*call, "--out", "ill")
     cured = weft.start(*call, "--out", "cured", "--cure")
 
-    result = ill.wait(3 * PATIENCE).expect()
+    # A newer rdma-core is this one's cure, so the scenario misses its symptom.
+    mended = name == "efa-reopen" and not LIBEFA_LEAKS_UARS
+    if mended:
+        case = Case("done", {})
+    result = ill.wait(3 * PATIENCE).expect(1 if mended else 0)
     assert re.search(case.symptom, seen(result, weft.report("ill"))), ill.err
     found = findings(weft.report("ill"))
     assert found.keys() == case.findings.keys(), ill.err

@@ -8,6 +8,7 @@ import pytest
 from processes import run_pair
 from simulated import Run
 from support import ROOT, built
+from versions import TSHARK_WITH_LUA
 
 SMALL_WINDOW = ROOT / "scenarios/library/ntb-small-window.txtpb"
 NTB = ["--device", "ntb"]
@@ -44,7 +45,7 @@ def test_bridges_that_cannot_be_are_refused(weft, settings, words):
 
 def dissected(weft, shown, *fields):
     return subprocess.check_output(
-        ["tshark", "-X", f"lua_script:{ROOT}/tools/wireshark/weft-ntb.lua", "-r",
+        [*TSHARK_WITH_LUA, "-X", f"lua_script:{ROOT}/tools/wireshark/weft-ntb.lua", "-r",
          weft.directory / "out/capture.pcapng", "-Y", shown, "-T", "fields",
          *(f"-e{field}" for field in fields)], text=True, stderr=subprocess.DEVNULL).splitlines()
 

@@ -11,6 +11,7 @@ import pytest
 
 from processes import check_page, link_tree, program, shell
 from support import ROOT
+from versions import UCX_PERFTEST
 
 VIRTUAL = ["--clock", "virtual"]
 LOSS = ["--fault", "packet { probability: 0.02 } drop {}"]
@@ -23,7 +24,8 @@ RUNS = {
     "bandwidth": "--pair -- ib_send_bw -x 3 -F -n 50",
     "rping": "--server 'rping -s -C 20' -- rping -c -v -C 20 -a {a}",
     "libfabric": "--pair -- fi_pingpong -p verbs -e rdm -I 20 -S 1024",
-    "ucx": "--server ucx_perftest -- ucx_perftest {a} -d mlx5_0:1 -x rc_mlx5 -t am_lat -n 50 -w 5",
+    "ucx": f"--server '{UCX_PERFTEST}' -- {UCX_PERFTEST} {{a}} -d mlx5_0:1 -x rc_mlx5 -t am_lat "
+           "-n 50 -w 5",
     "threads": "-- ./threads eight",
     "mpi": f"four.txtpb -- {MPIRUN} {PYTHON} {ROOT}/tests/programs/all_reduce.py",
     "failover": f"{ROOT}/docs/guide/failover/journal.txtpb",
@@ -179,11 +181,11 @@ def test_gdb_changes_nothing_and_stops_at_a_finding(weft):
             "--capture", "--", "ib_write_lat", "-x", 3, "-F", "-n", 20]
     weft("run", *call).expect()
     plain = (weft.directory / "out/capture.pcapng").read_bytes()
-    session = "set breakpoint pending on\ntbreak ibv_create_cq\ncontinue\nshell sleep 0.3\n" \
+    session = "set breakpoint pending on\ntbreak ibv_alloc_pd\ncontinue\nshell sleep 0.3\n" \
               "continue\nbacktrace\ncontinue\nquit\n"
     result = weft("run", "--gdb", "b:ib_write_lat", "--stop-at", "injected-fault", *call,
                   input=session).expect()
-    assert "in ibv_create_cq" in result.out and "__libc_start_main" in result.out
+    assert "in ibv_alloc_pd" in result.out and "__libc_start_main" in result.out
     assert "stopping at injected-fault" in result.err
     assert (weft.directory / "out/capture.pcapng").read_bytes() == plain
 

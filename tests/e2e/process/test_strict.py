@@ -5,6 +5,7 @@ import re
 import pytest
 
 from processes import program, serve
+from versions import UCX_PERFTEST
 
 SERVER = "ibv_devinfo >/dev/null; exec nc -l 7000"
 TALK = "echo hello | nc -N {a} 7000"
@@ -19,7 +20,7 @@ def test_programs_that_open_their_cards_and_use_tcp_fail(weft, options):
 
 
 def test_ucx_that_falls_back_to_tcp_fails(weft):
-    result = weft("run", "--strict", "--server", "ucx_perftest", "--", "ucx_perftest", "{a}",
+    result = weft("run", "--strict", "--server", UCX_PERFTEST, "--", *UCX_PERFTEST.split(), "{a}",
                   "-t", "tag_lat", "-n", "20", "-w", "2", env={"UCX_NET_DEVICES": "eth0"})
     assert "weft: no-rdma-traffic: " in result.expect(1).err
 

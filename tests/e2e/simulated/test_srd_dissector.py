@@ -9,6 +9,7 @@ from scapy.utils import wrpcap
 
 from simulated import Run
 from support import ROOT
+from versions import TSHARK_WITH_LUA
 
 LOAD = ["-X", f"lua_script:{ROOT / 'tools/wireshark/weft-srd.lua'}"]
 FIELDS = """opcode psn dest_qp source_qp qkey length offset part_length immediate data_length
@@ -24,7 +25,7 @@ FLOWS = """
 def dissect(capture):
     """The numbers and the summary of each packet. The dissector is loaded twice."""
     options = [word for name in FIELDS for word in ("-e", f"srd.{name}")]
-    done = subprocess.run(["tshark", *LOAD, *LOAD, "-r", capture, "-T", "fields", *options,
+    done = subprocess.run([*TSHARK_WITH_LUA, *LOAD, *LOAD, "-r", capture, "-T", "fields", *options,
                            "-e", "_ws.col.Info", "-e", "_ws.lua.error"],
                           check=True, text=True, capture_output=True)
     assert "Lua" not in done.stderr
