@@ -132,6 +132,9 @@ def cm_connection() -> float:
     count = "100"
     output = on_virtual_clock("--server", f"cmtime -c {count}", "--",
                               "cmtime", "-s", "{a}", "-c", count)
+    # That of Debian 13 adds its steps up itself.
+    if whole := re.search(r"^b\| full connect +(\d+)", output, re.M):
+        return float(whole[1])
     steps = r"^b\| (?:create|resolve|connect).*:.* ([\d.]+)$"
     return sum(map(float, re.findall(steps, output, re.M)))
 

@@ -7,7 +7,7 @@ import pathlib
 import re
 
 from support import ROOT
-from versions import UCX_PERFTEST
+from versions import RDMA_CORE, UCX_PERFTEST
 
 
 @dataclasses.dataclass
@@ -19,8 +19,8 @@ class Pair:
 
 
 def ucx(transport, test):
-    client = f"{UCX_PERFTEST} {{a}} -d mlx5_0:1 -x {transport} -t {test} -n 50 -w 5"
-    return Pair(UCX_PERFTEST, client, r"Final: +50 ")
+    server = f"{UCX_PERFTEST} -d mlx5_0:1 -x {transport}"
+    return Pair(server, f"{server} -t {test} -n 50 -w 5 {{a}}", r"Final: +50 ")
 
 
 def same(command, address, proof):
@@ -87,6 +87,9 @@ NEEDS = "non EFA device|no huge pages|/dev/dri/|cuda-python|not supported on cx5
 # In rdma-core 56, these fail before they find out that there is no software steering. One needs the
 # embedded switch, and two need devlink, which a process host lacks.
 CANNOT_SKIP = {"test_flow_meter", "test_roce_bth_match_rx", "test_roce_bth_match_tx"}
+# Later the first is gone, and the second needs the embedded switch.
+ONLY_IN_44 = {"test_odp.OdpTestCase.test_odp_rc_srq_traffic",
+              "test_mlx5_flow.Mlx5MatcherTest.test_tx_packet_reformat"}
 # The suite makes these mistakes on purpose, and asks for what is absent.
 PROVOKED = {"access-denied", "bad-command", "bad-lkey", "bad-rkey", "bad-signature",
             "invalid-packet", "receive-too-small", "receiver-not-ready", "unsupported"}
@@ -117,6 +120,7 @@ def check_suite(directory, as_root=True):
     pinned.optionxform = str
     pinned.read_string(PASSING.read_text())
     required = {*pinned["everywhere"], *(pinned["as root"] if as_root else [])}
+    required -= set() if RDMA_CORE[0] == 44 else ONLY_IN_44
     assert sorted(required - passed_tests(log)) == []
     explained = "|".join([NEEDS, *SKIPS.values(), *([] if as_root else ["by root on Ethernet"])])
     reasons = re.findall(r"skipped ['\"].*", log)

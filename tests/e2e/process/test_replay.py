@@ -24,8 +24,8 @@ RUNS = {
     "bandwidth": "--pair -- ib_send_bw -x 3 -F -n 50",
     "rping": "--server 'rping -s -C 20' -- rping -c -v -C 20 -a {a}",
     "libfabric": "--pair -- fi_pingpong -p verbs -e rdm -I 20 -S 1024",
-    "ucx": f"--server '{UCX_PERFTEST}' -- {UCX_PERFTEST} {{a}} -d mlx5_0:1 -x rc_mlx5 -t am_lat "
-           "-n 50 -w 5",
+    "ucx": f"--server '{UCX_PERFTEST} -d mlx5_0:1 -x rc_mlx5' -- {UCX_PERFTEST} {{a}} "
+           "-d mlx5_0:1 -x rc_mlx5 -t am_lat -n 50 -w 5",
     "threads": "-- ./threads eight",
     "mpi": f"four.txtpb -- {MPIRUN} {PYTHON} {ROOT}/tests/programs/all_reduce.py",
     "failover": f"{ROOT}/docs/guide/failover/journal.txtpb",

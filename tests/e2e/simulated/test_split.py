@@ -124,7 +124,7 @@ def test_an_mpi_rank_that_dies_ends_the_run(weft):
     run = weft.start("run", weft.write("s.txtpb", ENDLESS), "--split", "--out", "out",
                      launcher=open_mpi(3))
     result = kill_a_rank(weft, run)
-    assert result.status != 0 and "exited on signal 9" in result.out + result.err
+    assert result.status != 0 and "exited on signal 9" in " ".join((result.out + result.err).split())
 
 
 def test_ctrl_c_and_timeouts_end_all_jobs_with_a_report(weft):
@@ -161,8 +161,8 @@ def test_a_run_whose_nodes_are_coupled_takes_one_rank_and_says_why(weft, options
 
 
 def test_ranks_that_read_different_scenarios_are_refused(weft):
-    result = weft("run", "incast", "--split", ":", "-n", 1, weft.program, "run", "victim",
-                  "--split", launcher=open_mpi(1))
+    choose = 'exec "$0" "$@" $(test $OMPI_COMM_WORLD_RANK = 0 && echo incast || echo victim)'
+    result = weft("run", "--split", launcher=[*open_mpi(2), "sh", "-c", choose])
     assert "different scenarios" in result.expect(2).err
 
 
