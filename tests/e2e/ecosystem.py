@@ -29,7 +29,8 @@ def same(command, address, proof):
 
 PERFTEST_ROW = r" \d+ +20 +\d"
 PAIRS = {
-    "ucx-rc_verbs": ucx("rc_verbs", "put_bw -D zcopy -s 65536"),
+    # With more in flight, UCX 1.18 numbers a buffer that it is still sending.
+    "ucx-rc_verbs": ucx("rc_verbs", "put_bw -D zcopy -s 65536 -O 1"),
     "ucx-ud_verbs": ucx("ud_verbs", "am_bw -D bcopy -s 1024"),
     "ucx-rc_mlx5": ucx("rc_mlx5", "am_bw -D bcopy -s 4096"),
     "ucx-rc_mlx5-get": ucx("rc_mlx5", "get -D zcopy -s 65536"),
@@ -92,7 +93,8 @@ ONLY_IN_44 = {"test_odp.OdpTestCase.test_odp_rc_srq_traffic",
               "test_mlx5_flow.Mlx5MatcherTest.test_tx_packet_reformat"}
 # The suite makes these mistakes on purpose, and asks for what is absent.
 PROVOKED = {"access-denied", "bad-command", "bad-lkey", "bad-rkey", "bad-signature",
-            "invalid-packet", "receive-too-small", "receiver-not-ready", "unsupported"}
+            "call-refused", "invalid-packet", "receive-too-small", "receiver-not-ready",
+            "unsupported"}
 
 
 def unpack_suite(directory):
