@@ -16,7 +16,7 @@ from support import ROOT, wait_until
 
 # Takes one connection, and then does what follows.
 LISTEN = "nc -l 7000 </dev/null"
-CONNECT = "nc -z {a} 7000 2>/dev/null"
+CONNECT = "nc -z {a} 7000"
 
 
 def hosts(**runs):
@@ -52,7 +52,7 @@ def test_arguments_arrive_unchanged_but_for_addresses(weft):
 
 def test_with_several_commands_each_line_names_its_host(weft):
     result = weft("run", "--out", "out", "--server", f"printf 'one\ntw'; {LISTEN}; printf o", "--",
-                  "sh", "-c", f"cat >&2; {CONNECT}", input="in\n").expect()
+                  "sh", "-c", f"cat >&2; {CONNECT} 2>/dev/null", input="in\n").expect()
     assert (result.out, result.err) == ("a| one\na| two\n", "b| in\n")
     assert statuses(weft) == [("a", 0, False), ("b", 0, False)]
     assert weft.report()["commands"][1]["command"] == (
