@@ -1,7 +1,6 @@
 // Stand-ins for the vDSO's functions, by which every runtime reads the time with no system call.
 #include <elf.h>
 #include <sys/time.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstdint>
@@ -49,8 +48,10 @@ long GetProcessor(uint32_t* processor, uint32_t* node) {
 // asked before this library starts.
 long GetRandom(void* bytes, size_t size, unsigned flags, void* /*state*/, size_t state_size) {
   if (state_size == SIZE_MAX) return -ENOSYS;
-  const long result = syscall(SYS_getrandom, bytes, size, flags);
-  return result < 0 ? -errno : result;
+  const long result = Raw(SYS_getrandom, bytes, size, flags);
+  Thread* thread = Scheduled();
+  if (thread != nullptr && result > 0) thread->FillRandom(bytes, result);
+  return result;
 }
 
 bool Redirect(uint64_t entry, const void* function) {
