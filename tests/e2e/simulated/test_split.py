@@ -124,7 +124,8 @@ def test_an_mpi_rank_that_dies_ends_the_run(weft):
     run = weft.start("run", weft.write("s.txtpb", ENDLESS), "--split", "--out", "out",
                      launcher=open_mpi(3))
     result = kill_a_rank(weft, run)
-    assert result.status != 0 and "exited on signal 9" in " ".join((result.out + result.err).split())
+    assert result.status != 0
+    assert "exited on signal 9" in " ".join((result.out + result.err).split())
 
 
 def test_ctrl_c_and_timeouts_end_all_jobs_with_a_report(weft):
