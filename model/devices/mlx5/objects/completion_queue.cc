@@ -138,8 +138,9 @@ std::optional<CompletionQueue::Unpolled> CompletionQueue::FindUnpolled() {
   if (unpolled == 0) return std::nullopt;
   if (armed_ == Armed::kForSolicited) return Unpolled{unpolled, Reason::kSolicitedOnly};
   if (producer_at_event_ == 0) return Unpolled{unpolled, Reason::kNeverArmed};
-  const bool all_since_event = unpolled <= producer_ - producer_at_event_;
-  return Unpolled{unpolled, all_since_event ? Reason::kNotArmedAgain : Reason::kEventRaised};
+  // A program may have polled the completion whose event it still waits for.
+  const bool event_taken = unpolled <= producer_ - producer_at_event_ && eq_.Waiting() == 0;
+  return Unpolled{unpolled, event_taken ? Reason::kNotArmedAgain : Reason::kEventRaised};
 }
 
 bool CompletionQueue::Fail(uint8_t syndrome) {

@@ -28,11 +28,12 @@ class EventQueue {
   void Post(Event event);
   // Once armed it interrupts once, as soon as it holds an entry.
   void Update(uint32_t consumer, bool arm);
+  // The entries that the driver has not read.
+  uint32_t Waiting() const;
 
   uint32_t users = 0;  // CQs
 
  private:
-  uint32_t Waiting() const;
   void InterruptIfDue();
 
   CardBase& card_;

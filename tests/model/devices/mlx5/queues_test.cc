@@ -1,4 +1,5 @@
 // The states of a QP, and how CQs and events tell a driver what has happened.
+#include <algorithm>
 #include <set>
 
 #include "tests/model/devices/mlx5/rig.h"
@@ -167,6 +168,20 @@ TEST(Cq, ArmingGivesOneEventForTheNextCompletion) {
   client.Write({}, {});
   EXPECT_EQ(client.Outcomes(), "ok");
   EXPECT_EQ(rig.a.Events(), "");
+}
+
+TEST(Cq, ALostInterruptIsBlamedEvenIfItsCompletionWasPolled) {
+  Rig rig;
+  auto [client, server] = rig.Connect();
+  Keep(rig.a.nic.function().lost_interrupt_fault().Add([](uint32_t) { return Hit(); }));
+  client.cq.Arm();
+  client.Write({}, {});
+  EXPECT_EQ(client.Outcomes(), "ok");
+  client.Write({}, {});
+  rig.Settle();
+  EXPECT_TRUE(std::ranges::any_of(rig.a.nic.Waits(), [](const nic::Wait& wait) {
+    return wait.text.ends_with("the interrupt was lost.");
+  }));
 }
 
 TEST(Cq, ArmingWithACompletionUnpolledFiresAtOnce) {
