@@ -95,10 +95,14 @@ Host::Host(const SharedHostState& shared, uint32_t number, HostConfig config)
                             number_, scheduler::Unrepeatable::kNetwork);
                     }}),
       release_timer_(shared.simulation, [this] { PollFiles(/*sockets_closed=*/false); }),
-      programs_(
-          shared.io, shared.runtime.supervisor, tree_.root(),
-          {.serve = std::bind_front(&Host::Serve, this), .on_exit = [this] { files_.Sweep(); }},
-          {shared.thread_scheduler.get(), number}),
+      programs_(shared.io, shared.runtime.supervisor, tree_.root(),
+                {.serve = std::bind_front(&Host::Serve, this),
+                 .on_exit =
+                     [this] {
+                       files_.Sweep();
+                       if (programs_.AllEnded()) sockets_.ForgetEnded();
+                     }},
+                {shared.thread_scheduler.get(), number}),
       announcement_(shared.io) {
   if (shared.thread_scheduler != nullptr) JoinScheduler(config);
   for (size_t i = 0; i < config.devices.size(); ++i)

@@ -185,6 +185,7 @@ Credentials Host::CredentialsOf(const Syscall& syscall) {
 }
 
 int64_t Host::RefuseStranger(const Syscall& syscall) {
+  if (syscall.CallerHasEnded()) return -EACCES;
   kernel_.simulation.findings().Record(
       kInheritedDescriptor, kernel_.name, 0,
       "runs {}, which wrote a command to an RDMA descriptor from before its fork, its exec, or a "

@@ -226,6 +226,9 @@ void Programs::StopAll() {
   for (const auto& family : std::exchange(families_, {})) family->AwaitEnd();
 }
 
+// The last supervisor may not have gone yet.
+bool Programs::AllEnded() const { return families_.size() <= 1 && ListProcesses().size() <= 1; }
+
 std::vector<pid_t> Programs::ListProcesses() const {
   std::vector<pid_t> all;
   for (const auto& family : families_) {

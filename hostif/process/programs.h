@@ -40,6 +40,7 @@ class Programs {
   void KillAll();
   void FreezeAll(bool frozen);
   std::vector<pid_t> ListProcesses() const;
+  bool AllEnded() const;
 
   // These concern the program from which the process descends, if any.
   void NoteListening(pid_t process);

@@ -76,6 +76,7 @@ int64_t Sanitizer::Answer(const Syscall& syscall) {
     case Message::kMappingChange:
       return NextMappingChange(syscall, *space);
     case Message::kFreed: {
+      ForgetEndedProcesses();
       if (freed_.size() == kMaxFreed) freed_.clear();
       const auto report = ArgumentOf<Report>(syscall);
       freed_.insert_or_assign({space.get(), report.request.range.start},
@@ -93,6 +94,13 @@ int64_t Sanitizer::Answer(const Syscall& syscall) {
       return 0;
   }
   return -EINVAL;
+}
+
+// Only when the table has doubled, so that it costs each entry little.
+void Sanitizer::ForgetEndedProcesses() {
+  if (freed_.size() <= 2 * freed_after_pruning_) return;
+  std::erase_if(freed_, [](const auto& entry) { return entry.second.space.expired(); });
+  freed_after_pruning_ = freed_.size();
 }
 
 int64_t Sanitizer::ListWrites(const Syscall& syscall, const AddressSpace& space) const {
@@ -117,9 +125,11 @@ int64_t Sanitizer::NextMappingChange(const Syscall& syscall, const AddressSpace&
     const MappingChanges::Change& change = changes_[number];
     if (change.space.lock().get() != &space) continue;
     MappingChange next{number + 1, change.unmapped, {change.start, change.length}};
-    for (size_t i = 0;
-         change.backtrace && i < std::min<size_t>(change.backtrace->size(), Stack::kMaxDepth); ++i)
-      next.stack.return_addresses[next.stack.depth++] = (*change.backtrace)[i].address + 1;
+    for (const uint64_t address :
+         kernel_.stacks->ReturnAddressesOf(syscall.pid(), change.backtrace)) {
+      if (next.stack.depth < Stack::kMaxDepth)
+        next.stack.return_addresses[next.stack.depth++] = address;
+    }
     return Respond(syscall, next, 1);
   }
   return Respond(syscall, number, 0);

@@ -168,6 +168,10 @@ void Sockets::DropAll() {
   ReleaseClosed();
   stack_.tcp.DropAll();
   sockets_.clear();
+  ForgetEnded();
+}
+
+void Sockets::ForgetEnded() {
   ended_.clear();
   ended_order_.clear();
 }

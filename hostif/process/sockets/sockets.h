@@ -26,6 +26,8 @@ class Sockets {
   void Sweep(size_t count);
   // Releases at once each that no process has.
   void ReleaseClosed();
+  // For a host that has no processes left.
+  void ForgetEnded();
   // For a host that has lost its power and its processes.
   void DropAll();
   // Null if it is none of these.

@@ -9,16 +9,12 @@
 namespace weft::process {
 
 struct CodeAddress {
-  bool operator==(const CodeAddress& other) const {
-    return offset == other.offset && object == other.object;
-  }
+  auto operator<=>(const CodeAddress&) const = default;
 
   // The path of the executable or library. Empty for code that comes from no file.
   std::string object;
   // Within the instruction that made the call.
   uint64_t offset = 0;
-  // Where its process had that.
-  uint64_t address = 0;
 };
 
 // The innermost frame comes first. Null if the stack is not known.

@@ -1,6 +1,8 @@
 #include "hostif/process/stacks/stacks.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
 
 #include "hostif/process/stacks/threads.h"
 #include "model/core/random.h"
@@ -14,7 +16,7 @@ constexpr size_t kMaxUnwinders = 64;
 
 Backtrace Stacks::OfCaller(pid_t process, pid_t thread) {
   const std::optional<PendingCall> call = PendingCallOf(thread);
-  return call ? UnwinderOf(process).Unwind(call->registers) : nullptr;
+  return call ? Share(UnwinderOf(process).Unwind(call->registers)) : nullptr;
 }
 
 void Stacks::Forget(pid_t process) {
@@ -26,10 +28,20 @@ Unwinder& Stacks::UnwinderOf(pid_t process) {
   if (known != unwinders_.end()) {
     unwinders_.splice(unwinders_.begin(), unwinders_, known);
   } else {
+    unwinders_.remove_if([](const auto& old) { return kill(old.first, 0) != 0 && errno == ESRCH; });
     if (unwinders_.size() == kMaxUnwinders) unwinders_.pop_back();
     unwinders_.emplace_front(process, process);
   }
   return unwinders_.front().second;
+}
+
+Backtrace Stacks::Share(Backtrace backtrace) {
+  if (backtrace == nullptr) return nullptr;
+  if (shared_.size() > 2 * shared_after_pruning_) {
+    std::erase_if(shared_, [](const Backtrace& known) { return known.use_count() == 1; });
+    shared_after_pruning_ = shared_.size();
+  }
+  return *shared_.insert(std::move(backtrace)).first;
 }
 
 std::span<const CodeAddress> ProgramFramesOf(const Backtrace& backtrace) {

@@ -117,6 +117,24 @@ Backtrace Unwinder::Locate(std::span<const uint64_t> return_addresses) {
   return Intern(addresses);
 }
 
+std::vector<uint64_t> Unwinder::ReturnAddressesOf(const Backtrace& backtrace) {
+  using Modules = std::map<std::string_view, Dwfl_Module*>;
+  Modules by_path;
+  const auto note = [](Dwfl_Module* module, void** /*user*/, const char* path, Dwarf_Addr /*start*/,
+                       void* modules) -> int {
+    static_cast<Modules*>(modules)->emplace(path, module);
+    return DWARF_CB_OK;
+  };
+  dwfl_getmodules(modules_.get(), note, &by_path, 0);
+  std::vector<uint64_t> addresses;
+  for (const CodeAddress& frame : *backtrace) {
+    Dwarf_Addr bias = 0;
+    if (dwfl_module_getelf(by_path[frame.object], &bias) != nullptr)
+      addresses.push_back(bias + frame.offset + 1);
+  }
+  return addresses;
+}
+
 Backtrace Unwinder::Intern(const std::vector<uint64_t>& addresses) {
   if (addresses.empty()) return nullptr;
   if (known_.size() == kMaxKnown) known_.clear();
@@ -129,8 +147,7 @@ Backtrace Unwinder::Intern(const std::vector<uint64_t>& addresses) {
         dwfl_module_info(module, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
     Dwarf_Addr bias = 0;
     const bool in_file = dwfl_module_getelf(module, &bias) != nullptr && path[0] == '/';
-    frames.push_back(in_file ? CodeAddress{path, address - bias, address}
-                             : CodeAddress{.address = address});
+    frames.push_back(in_file ? CodeAddress{path, address - bias} : CodeAddress{});
   }
   return known = std::make_shared<const std::vector<CodeAddress>>(std::move(frames));
 }

@@ -36,6 +36,8 @@ class Unwinder {
   Backtrace Unwind(const Registers& registers);
   // For a stack that the process has walked by itself.
   Backtrace Locate(std::span<const uint64_t> return_addresses);
+  // The reverse of that. It leaves out frames that lie in none of the process's files.
+  std::vector<uint64_t> ReturnAddressesOf(const Backtrace& backtrace);
 
  private:
   void LoadModules();

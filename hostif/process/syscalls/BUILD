@@ -25,6 +25,7 @@ cc_library(
         "wakeup.h",
     ],
     deps = [
+        ":procfs",
         "//hostif/os:posix",
         "//hostif/process:protocol",
         "//model/core",

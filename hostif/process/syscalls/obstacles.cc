@@ -54,6 +54,7 @@ std::string Describe(protocol::Obstacle obstacle, const std::string& caller,
 
 void ReportObstacle(const Kernel& kernel, const Syscall& syscall, protocol::Obstacle obstacle,
                     uint64_t path) {
+  if (syscall.CallerHasEnded()) return;
   const std::string text = Describe(obstacle, CommandOf(syscall.pid()), TextAt(syscall, path));
   kernel.simulation.findings().Record(kNeedsVm, kernel.name, std::hash<std::string>()(text),
                                       "runs {}. If that matters, run it with --vm.", text);

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "hostif/os/socket_message.h"
+#include "hostif/process/syscalls/procfs.h"
 
 namespace weft::process {
 
@@ -42,6 +43,10 @@ Syscall::Syscall(Socket supervisor, const protocol::Request& request, Descriptor
       directory_(std::move(directory)),
       memory_(openat(directory_.get(), "mem", O_RDWR | O_CLOEXEC)),
       reply_{.id = request.id} {}
+
+bool Syscall::CallerHasEnded() const {
+  return !ProcField(request_.thread != 0 ? request_.thread : pid(), "status", "VmSize");
+}
 
 std::optional<FileId> Syscall::FileAt(int64_t descriptor) const {
   const Descriptor file = OpenFileAt(descriptor, O_PATH);

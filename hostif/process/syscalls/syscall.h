@@ -43,6 +43,8 @@ class Syscall {
   pid_t pid() const { return request_.process; }
   int proc_directory() const { return directory_.get(); }
   int memory() const { return memory_.get(); }
+  // True from the loss of its memory on. What /proc then says of it must not be held against it.
+  bool CallerHasEnded() const;
 
   [[nodiscard]] bool Read(uint64_t address, ByteSpan bytes) const {
     return ReadMemory(memory(), address, bytes);

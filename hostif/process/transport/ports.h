@@ -58,6 +58,7 @@ class Ports {
  private:
   Random random_;
   std::map<uint16_t, std::vector<std::weak_ptr<Binding>>> bindings_;
+  size_t ports_after_pruning_ = 0;
 };
 
 }  // namespace weft::process::transport

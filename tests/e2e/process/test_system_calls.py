@@ -1,12 +1,15 @@
 """The layer that sees a program's system calls: pinning, lifetimes, signals, and whom it serves."""
 
 import os
+import pathlib
+import signal
 import subprocess
+import time
 
 import pytest
 
 from processes import SYSFS, program, shell
-from support import ROOT
+from support import ROOT, wait_until
 
 PYTHON = "/usr/bin/python3"
 NAMES = ["pinning", "endings"]
@@ -32,6 +35,29 @@ def test_memory_and_objects_last_as_in_a_guest(weft, under_linux, name, line, cl
 
 def test_a_refused_command_of_a_child_is_explained(weft):
     assert "inherited-descriptor: a runs endings" in weft("run", "--", program("endings")).err
+
+
+@pytest.mark.parametrize("call", ["os.write(channel, bytes(8))", "os.open(path, os.O_RDWR)"])
+def test_a_program_that_is_killed_in_a_call_is_not_blamed(weft, call):
+    run = weft.start("run", "--out", "out", "--", "sh", "-c", '"$@"; true', "sh", PYTHON, "-c", f"""
+import os, signal
+path = "/dev/infiniband/rdma_cm"
+channel = os.open(path, os.O_RDWR)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+print(os.getpid(), "waits", flush=True)
+signal.sigwait([signal.SIGUSR1])
+{call}""")
+    run.wait_for("waits")
+    pid = int(run.out.split()[0])
+    run.popen.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, run.popen.pid, os.WSTOPPED)
+    os.kill(pid, signal.SIGUSR1)
+    time.sleep(0.5)  # For the call to be queued.
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not pathlib.Path(f"/proc/{pid}/exe").exists(), "its end")
+    run.popen.send_signal(signal.SIGCONT)
+    run.wait().expect()
+    assert not weft.finding_kinds() & {"inherited-descriptor", "needs-vm"}
 
 
 def test_a_signal_interrupts_only_the_calls_that_wait(weft):

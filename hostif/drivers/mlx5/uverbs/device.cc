@@ -2,6 +2,8 @@
 
 #include <endian.h>
 
+#include <algorithm>
+#include <bit>
 #include <climits>
 
 #include "hostif/drivers/mlx5/uverbs/provider.h"
@@ -16,9 +18,14 @@ using model::Status;
 using uverbs::kFourLanes;
 using uverbs::kOneLane;
 
-constexpr uint32_t kLogEventEntries = 14;
 // From a fatal error to the driver's attempt to start the card again: one health poll.
 constexpr double kRecoverySeconds = 2;
+
+// Room for a few events of each queue that the card can have, up to a mebibyte.
+uint32_t LogEventEntries(const model::Nic& nic) {
+  const uint64_t queues = uint64_t{nic.config().limits.qps} + nic.config().limits.cqs;
+  return std::clamp<uint32_t>(std::bit_width(4 * queues), 8, 14);
+}
 
 // InfiniBand's codes for a link's lanes and their speed, by the Ethernet rate that they stand for.
 struct LinkCodes {
@@ -97,7 +104,7 @@ Errno Device::ErrnoOf(Status status) {
 Device::Device(Kernel& kernel, model::Nic& nic, const Interface& interface, uint32_t index)
     : uverbs::Device(kernel, IdentityOf(nic, interface, index)),
       nic_(nic),
-      driver_(kernel.simulation, nic, interface.address, &kernel.memory, kLogEventEntries),
+      driver_(kernel.simulation, nic, interface.address, &kernel.memory, LogEventEntries(nic)),
       gsi_(
           driver_,
           [this](const driver::ReceivedMad& mad) {
