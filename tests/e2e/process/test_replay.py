@@ -43,6 +43,8 @@ def check_repeats(weft, name, times):
     if name == "failover":
         subprocess.check_call(["cc", "-o", "journal", ROOT / "docs/guide/failover/journal.c",
                                "-lrdmacm", "-libverbs"], cwd=weft.directory)
+    if name == "ucx":  # If built with Open MPI, it leaves directories that later runs find.
+        weft("run", *VIRTUAL, *shlex.split(RUNS[name])).expect()
     results = set()
     for _ in range(times // 2):
         runs = {out: weft.start("run", *VIRTUAL, *LOSS, "--out", out, "--capture", "--events",
