@@ -12,6 +12,14 @@ cc_library(
 )
 
 cc_library(
+    name = "step_mutator",
+    srcs = ["step_mutator.cc"],
+    tags = ["manual"],
+    deps = [":input"],
+    alwayslink = True,
+)
+
+cc_library(
     name = "bus",
     srcs = ["bus.cc"],
     hdrs = ["bus.h"],
@@ -43,6 +51,7 @@ cc_library(
         "adapter_driver.h",
         "efa_driver.h",
         "packets.h",
+        "roce_command.h",
         "roce_driver.h",
     ],
     tags = ["manual"],
@@ -120,6 +129,8 @@ cc_library(
 fuzzer(
     name = "uverbs",
     srcs = [
+        "devx.cc",
+        "devx.h",
         "library.cc",
         "library.h",
         "providers.cc",
@@ -131,6 +142,10 @@ fuzzer(
 
 fuzzer(
     name = "rdma_cm",
+    srcs = [
+        "questions.cc",
+        "questions.h",
+    ],
     deps = [
         ":kernels",
         "//hostif/process/netlink",
@@ -149,6 +164,7 @@ fuzzer(
     name = "scenario",
     srcs = ["scenario_mutator.cc"],
     linkopts = ["-Wl,--wrap=fopen,--wrap=access"],
+    takes_steps = False,
     deps = [
         ":bus",
         "//scenarios/devices:all",

@@ -41,7 +41,7 @@ AdapterDriver::AdapterDriver(Simulation& simulation, nic::Adapter& adapter, Inpu
 
 void AdapterDriver::FuzzFromTheHost() {
   careless_ = true;
-  for (Begin(); !input_.done(); Wait()) {
+  for (Begin(); input_.NextStep(); Wait()) {
     const uint32_t choice = input_.Below(32);
     if (choice < 16) {
       PostWork();
@@ -57,7 +57,7 @@ void AdapterDriver::FuzzFromTheHost() {
 }
 
 void AdapterDriver::FuzzFromTheWire() {
-  for (Begin(); !input_.done(); Wait()) {
+  for (Begin(); input_.NextStep(); Wait()) {
     const uint32_t choice = input_.Below(16);
     if (choice < 10) {
       PostWork();

@@ -54,7 +54,7 @@ void FuzzNetwork(Simulation& simulation, Input& input) {
       }
     });
   }
-  while (!input.done()) {
+  while (input.NextStep()) {
     const uint32_t from = input.Below(kHosts);
     const std::vector<uint8_t> image =
         SomeFrame({plan.host(from).mac, plan.host(from).ip}, SomeStation(plan, from, input), input);

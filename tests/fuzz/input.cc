@@ -6,9 +6,17 @@
 
 namespace weft::fuzz {
 
+bool Input::NextStep() {
+  step_ = {};
+  if (later_.empty()) return false;
+  step_ = Clip(later_, 1, later_[0]);
+  later_ = later_.subspan(1 + step_.size());
+  return true;
+}
+
 ByteView Input::Bytes(size_t size) {
-  const ByteView bytes = Clip(rest_, 0, size);
-  rest_ = rest_.subspan(bytes.size());
+  const ByteView bytes = Clip(step_, 0, size);
+  step_ = step_.subspan(bytes.size());
   return bytes;
 }
 

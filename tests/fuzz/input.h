@@ -1,5 +1,5 @@
-// A fuzzer's bytes, read as a series of choices. Zeros choose what a good driver would do, and an
-// input that has run out reads as zeros.
+// A fuzzer's bytes, read as steps. Each is a byte of length and a series of choices. Zeros choose
+// what a good driver would do, and a step that has run out reads as zeros.
 #pragma once
 
 #include <bit>
@@ -14,15 +14,17 @@ namespace weft::fuzz {
 
 class Input {
  public:
-  Input(const uint8_t* data, size_t size) : rest_(data, size) {}
+  // It starts in the first step, which is for setting up.
+  Input(const uint8_t* data, size_t size) : later_(data, size) { NextStep(); }
 
-  bool done() const { return rest_.empty(); }
+  // False if there is none.
+  bool NextStep();
 
   uint32_t Below(uint64_t limit);
   bool OneIn(uint32_t times) { return Below(times) == times - 1; }
   // Mostly one at which mistakes tend to lie.
   uint64_t Number();
-  // Fewer if the input runs out.
+  // Fewer if the step runs out.
   ByteView Bytes(size_t size);
 
   template <typename Range>
@@ -43,7 +45,8 @@ class Input {
  private:
   uint64_t Take(size_t bytes);
 
-  ByteView rest_;
+  ByteView step_;
+  ByteView later_;
 };
 
 template <typename T>

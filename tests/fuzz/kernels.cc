@@ -95,7 +95,8 @@ void Kernels::Plug(HostKernel& host, uint32_t number, Make make) {
     host.devices.push_back(std::make_unique<process::efa::Device>(host.kernel, *nic, 0));
     host.adapter = std::move(nic);
   } else {
-    auto nic = std::make_unique<mlx5::Nic>(simulation_, name, mlx5::NicConfig{.mac = address.mac});
+    auto nic = std::make_unique<mlx5::Nic>(
+        simulation_, name, mlx5::NicConfig{.mac = address.mac, .limits = {.qps = 24, .cqs = 24}});
     host.devices.push_back(
         std::make_unique<process::mlx5::Device>(host.kernel, *nic, interface, 0));
     host.adapter = std::move(nic);

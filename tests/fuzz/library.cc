@@ -163,45 +163,44 @@ void Library::Store(uint64_t offset, ByteSpan bytes) {
   program_.WriteFile(context_.file(), offset, bytes);
 }
 
-void Library::Act(Library& peer) {
-  if (qps_.empty() || peer.qps_.empty()) return Connect(peer);
-  Qp& qp = input_.OneIn(4) ? input_.Among(qps_) : qps_.back();
-  switch (input_.Below(24)) {
+Library::Qp Library::SomeQp() {
+  if (qps_.empty()) return {};
+  return input_.OneIn(4) ? input_.Among(qps_) : qps_.back();
+}
+
+void Library::Act() {
+  switch (input_.Below(16)) {
     case 0:
+      return input_.OneIn(4) ? Register() : ChangeRegion();
     case 1:
+      return input_.OneIn(2) ? MakeCq() : MakeAh(Gid());
     case 2:
+      return (void)Run(input_.OneOf({IB_USER_VERBS_CMD_QUERY_QP, IB_USER_VERBS_CMD_DESTROY_QP}),
+                       ib_uverbs_query_qp{.qp_handle = SomeQp().handle});
     case 3:
+      return program_.Drain(input_.Below(Program::kFiles));
     case 4:
-      for (Qp& far : peer.qps_) {
-        if (far.number == qp.peer) peer.PostReceive(far);
-      }
-      [[fallthrough]];
+      return context_.AskAside(SomeQp().handle);
     case 5:
+      return (void)MakeQp();
     case 6:
-      return PostSend(qp, peer.Segment());
     case 7:
     case 8:
-      return Connect(peer);
-    case 9:
-    case 10:
-      return Move(qp, input_.Below(IBV_QPS_UNKNOWN), peer.Gid());
-    case 11:
-      return input_.OneIn(4) ? Register() : ChangeRegion();
-    case 12:
-      return input_.OneIn(2) ? MakeCq() : MakeAh(peer.Gid());
-    case 13:
-      return (void)Run(input_.OneOf({IB_USER_VERBS_CMD_QUERY_QP, IB_USER_VERBS_CMD_DESTROY_QP}),
-                       ib_uverbs_query_qp{.qp_handle = qp.handle});
-    case 14:
-      return program_.Drain(input_.Below(Program::kFiles));
-    case 15:
-    case 16:
-    case 17:
-    case 18:
       return context_.RunAny();
     default:
       return Specialise();
   }
+}
+
+void Library::ActWith(Library& peer) {
+  const uint32_t choice = input_.Below(8);
+  if (qps_.empty() || choice == 7) Connect(peer);
+  Qp& qp = input_.OneIn(4) ? input_.Among(qps_) : qps_.back();
+  if (choice == 6) return Move(qp, input_.Below(IBV_QPS_UNKNOWN), peer.Gid());
+  for (Qp& far : peer.qps_) {
+    if (choice < 5 && far.number == qp.peer) peer.PostReceive(far);
+  }
+  if (choice < 6) PostSend(qp, peer.Segment());
 }
 
 }  // namespace weft::fuzz

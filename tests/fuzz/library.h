@@ -28,10 +28,9 @@ class Library {
   static std::unique_ptr<Library> Open(Make make, HostKernel& host, Program& program, Input& input);
   virtual ~Library() = default;
 
-  // Makes a QP here and one at `peer`, and connects them.
-  void Connect(Library& peer);
-  // Some more of what a program does, on the way to `peer`.
-  void Act(Library& peer);
+  // Some more of what a program does: alone, or on a connection.
+  void Act();
+  void ActWith(Library& peer);
 
  protected:
   static constexpr uint32_t kDepth = 16;
@@ -60,6 +59,8 @@ class Library {
   driver::Segment Segment();
   void MakeCq();
   Qp& MakeQp();
+  // All zeros if there is none.
+  Qp SomeQp();
   // Into the context's file, perhaps damaged.
   void Store(uint64_t offset, ByteSpan bytes);
 
@@ -73,6 +74,8 @@ class Library {
 
  private:
   void Start();
+  // Makes a QP here and one at `peer`, and connects them.
+  void Connect(Library& peer);
   void Register();
   void ChangeRegion();
   void Move(const Qp& qp, uint8_t state, const net::IpAddress& to);

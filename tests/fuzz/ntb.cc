@@ -183,7 +183,7 @@ extern "C" int FuzzNtb(const uint8_t* data, size_t size) {
     host.SetUp();
   }
   RunInstants(simulation, 100);
-  while (!input.done()) {
+  while (input.NextStep()) {
     BridgeHost& host = input.Among(hosts);
     if (!input.OneIn(32)) {
       host.Act(input);

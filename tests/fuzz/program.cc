@@ -49,6 +49,10 @@ int ProcDirectory() {
 Program::Program(Simulation& simulation, Input& input)
     : simulation_(simulation), input_(input), memory_(memfd_create("program", MFD_ALLOW_SEALING)) {
   ProcDirectory();
+  auto [own, kernels] = os::OpenSocketPair(SOCK_SEQPACKET | SOCK_NONBLOCK);
+  own_end_ = std::move(own);
+  *kernel_end_ = std::move(kernels);
+  Require(own_end_.valid(), "there are descriptors left");
   memory_ = Descriptor(dup2(memory_.get(), kMemoryFile));
   Require(ftruncate(memory_.get(), kFirstAddress + kUsable) == 0 &&
               fcntl(memory_.get(), F_ADD_SEALS, F_SEAL_GROW) == 0 &&
@@ -97,13 +101,12 @@ void Program::Drain(int file) const {
 std::optional<int64_t> Program::Call(
     process::protocol::Request request,
     const std::function<void(std::unique_ptr<process::Syscall>)>& serve) {
-  auto [connection, theirs] = os::OpenSocketPair(SOCK_SEQPACKET);
-  const auto socket = std::make_shared<Descriptor>(std::move(theirs));
-  Require(connection.valid(), "there are descriptors left");
-  request.id = 1;
-  request.process = request.thread = getpid();
-  auto syscall =
-      std::make_unique<process::Syscall>(socket, request, Descriptor::Duplicate(ProcDirectory()));
+  request.id = ++calls_;
+  request.process = getpid();
+  // No such thread exists, so the fuzzer's own stack is never walked.
+  request.thread = INT32_MAX;
+  auto syscall = std::make_unique<process::Syscall>(kernel_end_, request,
+                                                    Descriptor::Duplicate(ProcDirectory()));
   const auto returned = std::make_shared<bool>(false);
   syscall->DeliverBy([returned](const std::function<void()>& send) {
     *returned = true;
@@ -118,16 +121,18 @@ std::optional<int64_t> Program::Call(
   while (true) {
     Order order;
     os::SocketMessage<1> message(&order, sizeof order);
-    if (recvmsg(connection.get(), message.header(), MSG_DONTWAIT) != sizeof order)
+    if (recvmsg(own_end_.get(), message.header(), MSG_DONTWAIT) != sizeof order)
       return std::nullopt;
     for (const int given : message.descriptors()) {
-      if (!order.replaces) {
+      if (order.id != request.id) {
+        close(given);
+      } else if (!order.replaces) {
         given_ = Keep(Descriptor(given));
       } else {
         dup2(Descriptor(given).get(), request.descriptor);
       }
     }
-    if (order.kind == Order::Kind::kReturn) return order.result;
+    if (order.kind == Order::Kind::kReturn && order.id == request.id) return order.result;
   }
 }
 

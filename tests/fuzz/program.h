@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "hostif/process/syscalls/files.h"
@@ -54,6 +55,9 @@ class Program {
   Simulation& simulation_;
   Input& input_;
   os::Descriptor memory_;
+  os::Descriptor own_end_;
+  std::shared_ptr<os::Descriptor> kernel_end_ = std::make_shared<os::Descriptor>();
+  uint64_t calls_ = 0;
   uint64_t used_ = 0;
   std::array<os::Descriptor, kFiles> files_;
   int kept_ = 0;

@@ -8,9 +8,8 @@
 #include "hostif/drivers/efa/queues.h"
 #include "hostif/drivers/mlx5/work_request.h"
 #include "model/devices/mlx5/layout/bar.h"
-#include "model/devices/mlx5/layout/command.h"
-#include "model/devices/mlx5/layout/devx.h"
 #include "model/devices/mlx5/layout/verbs.h"
+#include "tests/fuzz/devx.h"
 #include "tests/fuzz/library.h"
 
 namespace weft::fuzz {
@@ -20,7 +19,8 @@ using process::uverbs::kExtended;
 
 class Mlx5 : public Library {
  public:
-  Mlx5(HostKernel& host, Program& program, Input& input) : Library(host, program, input) {}
+  Mlx5(HostKernel& host, Program& program, Input& input)
+      : Library(host, program, input), devx_(context_, input) {}
 
  private:
   static constexpr size_t kEntryBytes = 64;
@@ -104,15 +104,14 @@ class Mlx5 : public Library {
   }
 
   void Specialise() override {
-    const Qp& qp = input_.Among(qps_);
-    switch (input_.Below(14)) {
+    const Qp qp = SomeQp();
+    if (input_.OneIn(3)) return devx_.Act(qp.handle);
+    switch (input_.Below(12)) {
       case 7:
+        return ChangeQp(qp);
       case 8:
-      case 9:
-        return SendCommand();
-      case 10:
         return UseCardMemory();
-      case 11:
+      case 9:
         return (void)context_.RunProviderMethod(UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR,
                                                 {pd_, input_.Below(3), input_.Below(2)},
                                                 Bytes(SegmentToPrefetch()));
@@ -152,6 +151,14 @@ class Mlx5 : public Library {
     }
   }
 
+  void ChangeQp(const Qp& qp) {
+    const ib_uverbs_ex_modify_qp change{
+        .base = {.qp_handle = qp.handle, .attr_mask = IBV_QP_RATE_LIMIT},
+        .rate_limit = input_.OneOf({1000U, 0U, 2000U, UINT32_MAX})};
+    Run(kExtended | IB_USER_VERBS_EX_CMD_MODIFY_QP, change,
+        Bytes(mlx5_ib_modify_qp{.burst_info = {.max_burst_sz = input_.Below(2) * 4096}}));
+  }
+
   ib_uverbs_sge SegmentToPrefetch() {
     const driver::Segment segment = Segment();
     return {segment.address, segment.length, segment.key};
@@ -164,47 +171,7 @@ class Mlx5 : public Library {
     context_.RunProviderMethod(
         UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG,
         {0, input_.Below(100), pd_, block, IBV_ACCESS_ZERO_BASED | IBV_ACCESS_LOCAL_WRITE});
-  }
-
-  // Makes an object through DEVX, in a new UMEM, and sends it a neighbour of that command. The
-  // card numbers its objects from small numbers up, so guesses often name one.
-  void SendCommand() {
-    using mlx5::CommandHeader;
-    const Block memory = program_.Allocate(2 * Bus::kPageBytes);
-    const Block registered =
-        context_
-            .RunProviderMethod(MLX5_IB_OBJECT_DEVX_UMEM, MLX5_IB_METHOD_DEVX_UMEM_REG,
-                               {memory.address, memory.bytes.size(), IBV_ACCESS_LOCAL_WRITE})
-            .output;
-    const auto umem = process::FromBytes<uint32_t>(Clip(registered.bytes, sizeof(uint32_t)));
-    std::array<uint8_t, 0x110> command{};
-    const uint32_t opcode =
-        input_.OneOf({0x400, 0x500, 0x500, 0x200, 0x800, 0x710, 0x904, 0x90c, 0x930, 0x939, 0xa00});
-    const ByteSpan cq = MutableAt(command, mlx5::CreateCqIn::kCqContext);
-    const ByteSpan qp = MutableAt(command, mlx5::QpCommand::kQpc);
-    if (opcode == 0x400) {
-      Set(cq, mlx5::CqContext::kCEqnOrApuElement, input_.Below(8));
-      Set(cq, mlx5::LibraryFields::kCqRecordUmem, umem);
-      Set(command, mlx5::LibraryFields::kCqUmem, umem);
-    } else if (opcode == 0x500) {
-      Set(qp, mlx5::QpContext::kPd, input_.Below(8));
-      Set(qp, mlx5::QpContext::kCqnSnd, cq_.OfProvider<uint32_t>());
-      Set(qp, mlx5::QpContext::kCqnRcv, cq_.OfProvider<uint32_t>());
-      Set(qp, mlx5::LibraryFields::kQpRecordUmem, umem);
-      Set(command, mlx5::QpCommand::kWqUmemId, umem);
-    }
-    Set(command, CommandHeader::kOpcode, opcode);
-    const auto made = context_.RunProviderMethod(MLX5_IB_OBJECT_DEVX_OBJ,
-                                                 MLX5_IB_METHOD_DEVX_OBJ_CREATE, {}, command);
-    Set(command, CommandHeader::kObject, Get(made.output.bytes, CommandHeader::kObject));
-    Set(command, CommandHeader::kOpcode, opcode + input_.Below(12));
-    context_.RunProviderMethod(
-        MLX5_IB_OBJECT_DEVX_OBJ,
-        input_.OneOf({MLX5_IB_METHOD_DEVX_OBJ_MODIFY, MLX5_IB_METHOD_DEVX_OBJ_QUERY,
-                      MLX5_IB_METHOD_DEVX_OBJ_DESTROY}),
-        {made.handle}, command);
-    input_.Damage(memory.bytes.first(sizeof(uint64_t)));
-    Store(mlx5::UarLayout::kSend, ByteSpan(command).first(sizeof(uint64_t)));
+    context_.RunProviderMethod(UVERBS_OBJECT_DM, MLX5_IB_METHOD_DM_QUERY, {block});
   }
 
   void MakeSrq() {
@@ -282,6 +249,7 @@ class Mlx5 : public Library {
     }
   }
 
+  Devx devx_;
   Block records_;
   Block cq_record_;
   uint8_t type_ = IBV_QPT_RC;

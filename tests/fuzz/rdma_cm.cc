@@ -1,13 +1,9 @@
 // The rdma_cm requests of process hosts, the messages between their connection managers, and the
 // questions about interfaces that programs ask on the way.
-#include <linux/sockios.h>
-#include <net/if.h>
-#include <rdma/rdma_netlink.h>
-
-#include "hostif/process/netlink/services.h"
 #include "hostif/process/rdma_cm/event_channel.h"
 #include "scenarios/diagnosis/diagnosis.h"
 #include "tests/fuzz/kernels.h"
+#include "tests/fuzz/questions.h"
 
 namespace weft::fuzz {
 namespace {
@@ -213,38 +209,6 @@ class Channel {
   std::vector<uint32_t> ids_;
 };
 
-void AskByNetlink(const HostKernel& host, Input& input) {
-  namespace netlink = process::netlink;
-  const bool rdma = input.OneIn(2);
-  netlink::NetlinkMessage message(
-      rdma ? RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, input.Below(24)) : input.Below(32),
-      std::vector<uint8_t>(rdma ? 0 : input.OneOf({16, 12, 8})));
-  for (uint32_t left = input.Below(4); left > 0; --left) {
-    message.Put<uint32_t>(input.Below(rdma ? 100 : 8), input.Number());
-  }
-  std::vector bytes = std::move(message).Finish(input.OneIn(2) ? NLM_F_DUMP : 0, 0, 0);
-  const ByteSpan body = ByteSpan(bytes).subspan(sizeof(nlmsghdr));
-  input.MaybeDamage(2, body);
-  const netlink::NetlinkRequest request{process::FromBytes<nlmsghdr>(bytes), body};
-  static_cast<void>(rdma ? netlink::AnswerRdmaNetlink(host.devices, request)
-                         : netlink::AnswerRouteNetlink(host.kernel, host.devices, request));
-}
-
-void AskAboutInterface(const HostKernel& host, Program& program, Input& input) {
-  ifreq question{.ifr_ifrn = {"eth0"}};
-  const Block more = program.Allocate(sizeof question);
-  CopyBytes(process::BytesOf(input.Number()), more.bytes);
-  CopyBytes(process::BytesOf(more.address), BytesOf(question.ifr_ifru));
-  input.MaybeDamage(2, BytesOf(question));
-  program.Call(
-      {.call = Call::kInterfaceIoctl,
-       .address = program.Copy(BytesOf(question)).address,
-       .size = SIOCGIFNAME + input.Below(64)},
-      [&host](std::unique_ptr<process::Syscall> syscall) {
-        syscall->Return(process::netlink::InterfaceIoctl(host.network, host.devices, *syscall));
-      });
-}
-
 }  // namespace
 
 extern "C" int FuzzRdmaCm(const uint8_t* data, size_t size) {
@@ -259,8 +223,6 @@ extern "C" int FuzzRdmaCm(const uint8_t* data, size_t size) {
   std::array channels{Channel(kernels.hosts().front(), program, port_space, input),
                       Channel(kernels.hosts().back(), program, port_space, input),
                       Channel(kernels.hosts().front(), program, port_space, input)};
-  channels[0].Listen();
-  channels[1].Resolve(channels[0].host());
   // Five rounds make a connection.
   const auto follow = [&](uint32_t rounds) {
     for (; rounds > 0; --rounds) {
@@ -268,23 +230,28 @@ extern "C" int FuzzRdmaCm(const uint8_t* data, size_t size) {
       for (Channel& channel : channels) channel.Follow();
     }
   };
-  for (follow(5 - input.Below(5)); !input.done(); kernels.Turn()) {
+  if (const uint32_t rounds = input.Below(8); rounds != 0) {
+    channels[0].Listen();
+    channels[1].Resolve(channels[0].host());
+    follow(std::min(rounds, 5U));
+  }
+  for (; input.NextStep(); kernels.Turn()) {
     Channel& one = input.Among(channels);
     const Channel& other = input.Among(channels);
     const uint32_t choice = input.Below(64);
     if (choice < 16) {
       follow(1 + input.Below(5));
-    } else if (choice < 48) {
+    } else if (choice < 40) {
       one.Meddle(other);
-    } else if (choice < 54) {
+    } else if (choice < 45) {
       one.Resolve(other.host());
-    } else if (choice < 57) {
+    } else if (choice < 48) {
       one.Listen();
+    } else if (choice < 56) {
+      AskByNetlink(one.host(), kernels, input);
     } else if (choice < 60) {
-      AskByNetlink(one.host(), input);
-    } else if (choice < 62) {
       AskAboutInterface(one.host(), program, input);
-    } else if (choice < 63) {
+    } else if (choice < 62) {
       kernels.Disturb();
     } else {
       program.Close(input.Below(channels.size()));

@@ -12,7 +12,7 @@ extern "C" int FuzzResearchFiles(const uint8_t* data, size_t size) {
   Input input(data, size);
   const scenarios::Sample& sample = input.Among(scenarios::Samples());
   std::string text = input.OneIn(8) ? "" : sample.text;
-  while (!input.done()) {
+  while (input.NextStep()) {
     const size_t at = input.Below(text.size() + 1);
     const size_t removed = input.Below(8);
     const ByteView bytes = input.Bytes(input.Below(16));

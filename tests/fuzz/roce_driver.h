@@ -11,14 +11,9 @@
 #include "model/devices/mlx5/layout/command.h"
 #include "model/devices/mlx5/nic.h"
 #include "tests/fuzz/adapter_driver.h"
+#include "tests/fuzz/roce_command.h"
 
 namespace weft::fuzz {
-
-// A field or a section, within a section.
-template <typename Part>
-constexpr Part operator/(Section outer, Part inner) {
-  return {outer.bit + inner.bit, inner.width};
-}
 
 inline const net::MacAddress kGroupMac = net::MacAddress::FromNumber(0x0100'5e00'0001);
 inline const net::IpAddress kGroupAddress = net::IpAddress::V4(0xe000'0001);
@@ -35,23 +30,6 @@ class Mlx5Driver : public AdapterDriver {
   static constexpr uint32_t kSlots = 2;
   static constexpr uint32_t kMailboxes = 2;  // For a command, and as many for its answer.
 
-  struct Command {
-    explicit Command(uint16_t opcode, uint32_t object = 0) {
-      With(mlx5::CommandHeader::kOpcode, opcode).With(mlx5::CommandHeader::kObject, object);
-    }
-    template <typename T>
-    Command& With(Field field, T value) {
-      Set(bytes, field, value);
-      return *this;
-    }
-    Command& With(Section section, ByteView value) {
-      CopyBytes(value, MutableAt(bytes, section));
-      return *this;
-    }
-
-    std::array<uint8_t, kMailboxes * mlx5::Mailbox::kDataBytes> bytes{};
-    uint32_t object = 0;  // That it named or made.
-  };
   struct Ring {
     ByteSpan entries;
     ByteSpan record;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstdio>
 #include <optional>
 #include <string>
@@ -55,6 +56,32 @@ void PrintAndLoadAgain(const scenarios::Request& request, bool with_defaults) {
     Require(false, "what is printed loads again: " + again.error().front() + "\n" + *text);
 }
 
+// What follows each use of a field's name, in the text format, in JSON or in a setting.
+std::vector<std::string_view> ValuesOf(std::string_view name, std::string_view text) {
+  std::vector<std::string_view> values;
+  for (size_t at = 0; (at = text.find(name, at)) != std::string_view::npos;) {
+    at = std::min(text.find_first_not_of("\": =", at + name.size()), text.size());
+    values.push_back(text.substr(at, text.find_first_of("\" ,}", at) - at));
+  }
+  return values;
+}
+
+// A guess at what is allowed, but would take minutes just to load, and so look like a hang.
+bool MayLoadSlowly(std::string_view text) {
+  constexpr uint64_t kRefusedAtOnce = 1'000'000;
+  double size = 1;
+  for (const char* name : {"hosts", "leaves", "spines", "eaf", "k", "k", "cards", "channels"}) {
+    for (const std::string_view value : ValuesOf(name, text)) {
+      uint64_t number = 0;
+      std::from_chars(value.begin(), value.end(), number);
+      if (number != 0 && number < kRefusedAtOnce) size *= static_cast<double>(number);
+    }
+  }
+  const auto is_short = [](std::string_view time) { return time.ends_with("us"); };
+  return size > 128 || (text.find("POISSON") != std::string_view::npos &&
+                        !std::ranges::all_of(ValuesOf("duration", text), is_short));
+}
+
 // What a user may well ask for, but which would take more than a moment here.
 bool IsLarge(const scenarios::Plan& plan) {
   return plan.ports.size() + plan.topology.switches.size() > 12 || plan.flows.size() > 16 ||
@@ -94,7 +121,9 @@ extern "C" int __wrap_access(const char* /*path*/, int /*mode*/) {
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 extern "C" int FuzzScenario(const uint8_t* data, size_t size) {
-  if (size == 0) return 0;
+  constexpr int kNotForTheCorpus = -1;
+  if (size == 0 || MayLoadSlowly({reinterpret_cast<const char*>(data), size}))
+    return kNotForTheCorpus;
   std::array<std::string, 5> parts;
   size_t part = 0;
   for (const uint8_t byte : ByteView(data, size).subspan(1)) {

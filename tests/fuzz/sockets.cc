@@ -353,7 +353,7 @@ extern "C" int FuzzSockets(const uint8_t* data, size_t size) {
   a.peer = &b;
   b.peer = &a;
   SocketProgram program(simulation, {&a, &b}, input);
-  for (program.Connect(); !input.done();) {
+  for (program.Connect(); input.NextStep();) {
     input.OneIn(8) ? Disturb(input.OneIn(2) ? a : b, input) : program.Act();
     for (SocketHost* host : {&a, &b}) host->sockets.Poll();
     RunInstants(simulation, input.OneOf({10, 0, 2, 40}),

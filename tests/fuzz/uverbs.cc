@@ -13,18 +13,25 @@ extern "C" int FuzzUverbs(const uint8_t* data, size_t size) {
   Program program(simulation, input);
   // Only a bridge cannot reach itself.
   Kernels kernels(simulation, make, make == Make::kNtb ? 2 : 1, input);
-  std::array ends{Library::Open(make, kernels.hosts().front(), program, input),
-                  Library::Open(make, kernels.hosts().back(), program, input)};
-  for (ends[0]->Connect(*ends[1]); !input.done(); kernels.Turn()) {
-    const uint32_t end = input.Below(2);
-    if (!input.OneIn(16)) {
-      ends[end]->Act(*ends[1 - end]);
-    } else if (input.OneIn(2)) {
+  // Each is opened when it is first needed.
+  std::array<std::unique_ptr<Library>, 2> ends;
+  const auto opened = [&](uint32_t end) -> Library& {
+    HostKernel& host = end == 0 ? kernels.hosts().front() : kernels.hosts().back();
+    if (ends[end] == nullptr) ends[end] = Library::Open(make, host, program, input);
+    return *ends[end];
+  };
+  for (opened(0); input.NextStep(); kernels.Turn()) {
+    const uint32_t end = input.OneIn(4) ? 1 : 0;
+    const uint32_t choice = input.Below(32);
+    if (choice < 20) {
+      opened(end).Act();
+    } else if (choice < 29) {
+      opened(end).ActWith(opened(1 - end));
+    } else if (choice < 31) {
       kernels.Disturb();
     } else {
       program.Close(input.Below(Program::kFiles));
-      HostKernel& host = end == 0 ? kernels.hosts().front() : kernels.hosts().back();
-      if (input.OneIn(2)) ends[end] = Library::Open(make, host, program, input);
+      if (input.OneIn(2)) ends[end] = nullptr;
     }
   }
   kernels.Bury(program);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "hostif/process/uverbs/context.h"
+#include "hostif/process/uverbs/library_refusals.h"
 
 namespace weft::fuzz {
 namespace {
@@ -88,21 +89,24 @@ void VerbsContext::RunMethod(uint16_t object, uint16_t method, ByteView provider
   }
 }
 
-VerbsContext::Made VerbsContext::RunProviderMethod(uint16_t object, uint16_t method,
-                                                   std::initializer_list<uint64_t> words,
-                                                   ByteView input) {
+VerbsContext::Made VerbsContext::RunProviderMethod(
+    uint16_t object, uint16_t method, std::initializer_list<std::optional<uint64_t>> words,
+    ByteView input) {
   for (const uverbs::Operation& operation : Table(/*of_provider=*/true)) {
     if (!operation.ioctl || operation.ioctl->object != object || operation.ioctl->method != method)
       continue;
     std::vector<uint8_t> request(kLongestResponse);
-    const uint64_t* word = words.begin();
+    std::vector<uint16_t> given;
+    const std::optional<uint64_t>* word = words.begin();
     for (const uverbs::Binding& binding : operation.ioctl->bindings) {
       if ((binding.kind != Kind::kIn && binding.kind != Kind::kHandleIn) || word == words.end())
         continue;
-      uint64_t value = *word++;
+      if (*word) given.push_back(binding.attribute);
+      uint64_t value = (word++)->value_or(0);
       CopyBytes(BytesOf(value), ByteSpan(request).subspan(binding.offset, binding.bytes));
     }
     Call call = Prepare(request, {});
+    call.occasional = given;
     call.input.assign(input.begin(), input.end());
     input_.MaybeDamage(8, call.input, std::endian::big);
     InvokeMethod(*operation.ioctl, call);
@@ -117,13 +121,43 @@ VerbsContext::Made VerbsContext::RunProviderMethod(uint16_t object, uint16_t met
 void VerbsContext::RunAny() {
   const uverbs::Operation& operation = input_.Among(Table(input_.OneIn(3)));
   std::array<uint32_t, 32> words{};
-  for (size_t i = 0; i < 4; ++i) words[i] = input_.Below(input_.OneIn(2) ? 16 : 2);
+  for (size_t i = 0; i < 12; ++i) words[i] = input_.Below(input_.OneIn(2) ? 16 : 2);
   if (operation.writes.empty()) {
     InvokeMethod(*operation.ioctl, Prepare(BytesOf(words), {}));
   } else {
     const uverbs::WriteForm& form = input_.Among(operation.writes);
     Run(form.command, Clip(BytesOf(words), 0, form.request_bytes));
   }
+}
+
+void VerbsContext::AskAside(uint32_t qp) {
+  using process::protocol::LibraryRefusal;
+  const auto context = host_.files.Find<uverbs::Context>(process::IdOf(program_.descriptor(file_)));
+  if (context == nullptr) return;
+  if (input_.OneIn(2)) {
+    const uint64_t page = input_.Below(input_.OneOf({16, 256})) << 8 | input_.Below(4);
+    return (void)context->CheckMapping(page * Bus::kPageBytes, input_.Number());
+  }
+  if (input_.OneIn(4)) {
+    for (const uverbs::Attribute& attribute : host_.device().Attributes()) attribute.show();
+    host_.device().HardwareCounters();
+    host_.device().Functions();
+    return;
+  }
+  const auto number = [this] { return static_cast<uint32_t>(input_.Number()); };
+  LibraryRefusal refusal{.verb = static_cast<LibraryRefusal::Verb>(input_.Below(7)),
+                         .error = input_.OneOf({EINVAL, ENOMEM, EOPNOTSUPP, 0, -1}),
+                         .qp = qp,
+                         .requests = {number(), number()},
+                         .segments = {number(), number()},
+                         .inline_bytes = number(),
+                         .qp_type = input_.Below(12),
+                         .port = input_.OneOf<uint8_t>({1, 0})};
+  program_.Call({.address = program_.Copy(BytesOf(refusal)).address},
+                [&](std::unique_ptr<process::Syscall> syscall) {
+                  uverbs::NoteLibraryRefusal(*context, *syscall);
+                  syscall->Return(0);
+                });
 }
 
 bool VerbsContext::Write(const uverbs::WriteForm& form, const Call& call) {
@@ -173,8 +207,9 @@ bool VerbsContext::InvokeWrite(const uverbs::WriteForm& form, const Call& call) 
 bool VerbsContext::InvokeMethod(const uverbs::IoctlForm& form, const Call& call) {
   std::vector<ib_uverbs_attr> attributes;
   std::vector<uverbs::Binding> bindings = form.bindings;
-  std::erase_if(bindings, [this](const uverbs::Binding& binding) {
-    return (binding.occasional || binding.kind == Kind::kEventsIn) && !input_.OneIn(16);
+  std::erase_if(bindings, [&](const uverbs::Binding& binding) {
+    return (binding.occasional || binding.kind == Kind::kEventsIn) &&
+           std::ranges::count(call.occasional, binding.attribute) == 0 && !input_.OneIn(16);
   });
   for (const uverbs::Binding& binding : bindings) {
     if (binding.kind == Kind::kIn || binding.kind == Kind::kHandleIn) {

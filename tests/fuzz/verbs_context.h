@@ -4,6 +4,7 @@
 #include <rdma/rdma_user_ioctl_cmds.h>
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "hostif/process/uverbs/operation.h"
@@ -39,15 +40,18 @@ class VerbsContext {
   // One of the common methods that take no argument.
   void RunMethod(uint16_t object, uint16_t method, ByteView provider_request = {});
   // One of the provider's methods. `words` go to its attributes in the order of its table, and
-  // `input` to the one of any length. Returns its handle, and its other output.
+  // `input` to the one of any length. An occasional attribute with no word is mostly left out.
+  // Returns its handle, and its other output.
   struct Made {
     uint32_t handle = 0;
     Block output;
   };
-  Made RunProviderMethod(uint16_t object, uint16_t method, std::initializer_list<uint64_t> words,
-                         ByteView input = {});
+  Made RunProviderMethod(uint16_t object, uint16_t method,
+                         std::initializer_list<std::optional<uint64_t>> words, ByteView input = {});
   // Any operation of the kernel's tables, with small numbers for arguments.
   void RunAny();
+  // The calls of the preloaded library, and what sysfs would show.
+  void AskAside(uint32_t qp);
 
  private:
   struct Call {
@@ -55,6 +59,7 @@ class VerbsContext {
     std::vector<uint8_t> provider_request;
     Block response;
     std::vector<uint8_t> input = {};
+    std::vector<uint16_t> occasional = {};
   };
 
   const process::uverbs::Operations& Table(bool of_provider) const;

@@ -188,7 +188,7 @@ void Serve(Simulation& simulation, pci::Function& function, Input& input) {
   const size_t descriptors = OpenDescriptors();
   {
     Monitor monitor(loop, path, input);
-    for (monitor.Connect(); !input.done(); RunInstants(simulation, input.OneOf({10, 0, 1}))) {
+    for (monitor.Connect(); input.NextStep(); RunInstants(simulation, input.OneOf({10, 0, 1}))) {
       monitor.Act();
     }
   }
