@@ -14,20 +14,29 @@ namespace weft::fuzz {
 namespace {
 
 constexpr uint32_t kHosts = 3;
+constexpr uint32_t kLinks = 8;
 
-// Two subnets, one of which has a loop.
+// Two subnets, one of which has a loop, and two ways between their routers.
 fabric::Topology SmallNetwork(Input& input) {
   fabric::SwitchConfig config{.buffer = fabric::kSmallestBuffer,
                               .mtu = input.OneOf({9216U, 1500U})};
   config.pfc.priorities = input.Below(2);
+  config.pfc.watchdog = Microseconds(input.OneOf({200'000, 20}));
+  config.trimming = input.OneIn(4);
+  config.load_balancing = static_cast<fabric::LoadBalancing>(input.Below(4));
   return {.hosts = {{"a"}, {"b"}, {"c"}},
-          .switches = {{"s", false, config}, {"t", false, config}, {"r", true, config}},
+          .switches = {{"s", false, config},
+                       {"t", false, config},
+                       {"r", true, config},
+                       {"q", true, config}},
           .links = {{{"a", "s"}, {}},
                     {{"b", "t"}, {.rate = Gbps(1)}},
                     {{"s", "t"}, {}},
                     {{"s", "t"}, {}},
                     {{"s", "r"}, {}},
-                    {{"c", "r"}, {}}}};
+                    {{"r", "q"}, {}},
+                    {{"r", "q"}, {}},
+                    {{"c", "q"}, {}}}};
 }
 
 Station SomeStation(const fabric::AddressPlan& plan, uint32_t from, Input& input) {
@@ -64,6 +73,11 @@ void FuzzNetwork(Simulation& simulation, Input& input) {
       cards[from].SendFromSideband(std::make_unique<net::Frame>(*frame));
     }
     RunInstants(simulation, input.Below(64));
+    if (!input.OneIn(8)) continue;
+    const uint32_t link = input.Below(kLinks);
+    network.CutLink(link);
+    RunInstants(simulation, input.Below(64));
+    network.MendLink(link);
   }
   Require(RunInstants(simulation, 1'000'000), "no frame goes round for ever");
 }

@@ -140,6 +140,8 @@ void Kernels::Disturb() {
     cut_ ? fabric_.CutLink(0) : fabric_.MendLink(0);
   } else if (input_.OneIn(3)) {
     adapter->FailFatally();
+  } else if (input_.OneIn(3)) {
+    adapter->function().removed() ? adapter->function().Reinsert() : adapter->function().Remove();
   } else {
     Keep(adapter->command_fault().Add([left = input_.Below(8)](std::string_view) mutable {
       return left-- == 0 ? std::optional(nic::CommandFault{.fail_with = 1}) : std::nullopt;

@@ -117,21 +117,25 @@ Library::Qp& Library::MakeQp() {
 }
 
 void Library::Move(const Qp& qp, uint8_t state, const net::IpAddress& to) {
-  ib_uverbs_modify_qp change{.dest = {.sgid_index = GidIndex(), .is_global = 1, .port_num = kPort},
-                             .qp_handle = qp.handle,
-                             .attr_mask = IBV_QP_STATE | MaskFor(qp.type, state),
-                             .qkey = kQkey,
-                             .dest_qp_num = qp.peer,
-                             .qp_access_flags = kAccess,
-                             .qp_state = state,
-                             .path_mtu = IBV_MTU_1024,
-                             .max_rd_atomic = 1,
-                             .max_dest_rd_atomic = 1,
-                             .min_rnr_timer = 1,
-                             .port_num = kPort,
-                             .timeout = 8,
-                             .retry_cnt = 2,
-                             .rnr_retry = 2};
+  const uint32_t step = state - IBV_QPS_INIT;
+  const uint32_t mask =
+      qp.masks && step < qp.masks->size() ? (*qp.masks)[step] : MaskFor(qp.type, state);
+  ib_uverbs_modify_qp change{
+      .dest = {.sgid_index = GidIndex(), .is_global = 1, .port_num = kPort},
+      .qp_handle = qp.handle,
+      .attr_mask = (IBV_QP_STATE | mask) ^ (input_.OneIn(8) ? 1U << input_.Below(26) : 0),
+      .qkey = kQkey,
+      .dest_qp_num = qp.peer,
+      .qp_access_flags = kAccess,
+      .qp_state = state,
+      .path_mtu = IBV_MTU_1024,
+      .max_rd_atomic = 1,
+      .max_dest_rd_atomic = 1,
+      .min_rnr_timer = 1,
+      .port_num = kPort,
+      .timeout = 8,
+      .retry_cnt = 2,
+      .rnr_retry = 2};
   CopyBytes(to.bytes, change.dest.dgid);
   Run(IB_USER_VERBS_CMD_MODIFY_QP, change);
 }

@@ -1,8 +1,10 @@
 // A careless libibverbs: what it asks of any device, and what its providers add.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "hostif/drivers/common/verbs.h"
@@ -19,6 +21,8 @@ class Library {
     uint32_t peer = 0;
     VerbsContext::Answer created;
     // Of mlx5.
+    // What the steps to INIT, RTR and RTS must bring, for a type of its own.
+    std::optional<std::array<uint32_t, 3>> masks;
     Block rings;
     Block record;
     uint16_t sends = 0;

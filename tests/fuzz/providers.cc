@@ -25,6 +25,13 @@ class Mlx5 : public Library {
  private:
   static constexpr size_t kEntryBytes = 64;
   static constexpr size_t kRingBytes = kDepth * kEntryBytes;
+  static constexpr std::array<uint32_t, 3> kOfDcInitiator{
+      IBV_QP_PKEY_INDEX | IBV_QP_PORT, IBV_QP_PATH_MTU,
+      IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC |
+          IBV_QP_SQ_PSN};
+  static constexpr std::array<uint32_t, 3> kOfDcTarget{
+      IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT,
+      IBV_QP_MIN_RNR_TIMER | IBV_QP_AV | IBV_QP_PATH_MTU};
 
   std::vector<uint8_t> ContextRequest() override {
     records_ = program_.Allocate(Bus::kPageBytes - 1);
@@ -54,6 +61,8 @@ class Mlx5 : public Library {
     wanted.qp_type = type_;
     const uint32_t dc =
         type_ == IBV_QPT_DRIVER ? input_.OneOf({MLX5_QP_FLAG_TYPE_DCI, MLX5_QP_FLAG_TYPE_DCT}) : 0;
+    if (dc == MLX5_QP_FLAG_TYPE_DCI) qp.masks = kOfDcInitiator;
+    if (dc == MLX5_QP_FLAG_TYPE_DCT) qp.masks = kOfDcTarget;
     if (dc != 0) wanted.max_recv_wr = wanted.max_recv_sge = 0;
     wanted.is_srq = input_.OneIn(8) || dc != 0 ? 1 : 0;
     if (wanted.is_srq != 0 || type_ == IBV_QPT_XRC_RECV) MakeSrq();
@@ -107,6 +116,9 @@ class Mlx5 : public Library {
     const Qp qp = SomeQp();
     if (input_.OneIn(3)) return devx_.Act(qp.handle);
     switch (input_.Below(12)) {
+      case 10:
+        return (void)Run(kExtended | IB_USER_VERBS_EX_CMD_MODIFY_CQ,
+                         ib_uverbs_ex_modify_cq{cq_.Common(), IBV_CQ_ATTR_MODERATE, {4, 16}, 0});
       case 7:
         return ChangeQp(qp);
       case 8:
@@ -123,7 +135,7 @@ class Mlx5 : public Library {
             IB_USER_VERBS_CMD_RESIZE_CQ,
             ib_uverbs_resize_cq{.cq_handle = cq_.Common(), .cqe = input_.Below(64)},
             Bytes(mlx5_ib_resize_cq{.buf_addr = program_.Allocate(Bus::kPageBytes).address,
-                                    .cqe_size = 64}));
+                                    .cqe_size = input_.OneOf<uint16_t>({64, 128})}));
       case 2:
         return (void)Run(
             input_.OneOf({IB_USER_VERBS_CMD_ATTACH_MCAST, IB_USER_VERBS_CMD_DETACH_MCAST}),
@@ -230,7 +242,8 @@ class Mlx5 : public Library {
     for (uint8_t i = 0; i < count; ++i) {
       const ib_uverbs_flow_spec_hdr header{
           .type = input_.OneOf<uint32_t>({IBV_FLOW_SPEC_ETH, IBV_FLOW_SPEC_IPV4, IBV_FLOW_SPEC_IPV6,
-                                          IBV_FLOW_SPEC_TCP, IBV_FLOW_SPEC_ACTION_DROP}),
+                                          IBV_FLOW_SPEC_TCP, IBV_FLOW_SPEC_ACTION_TAG,
+                                          IBV_FLOW_SPEC_ACTION_DROP}),
           .size = static_cast<uint16_t>(8 + 8 * input_.Below(12))};
       process::Append(specifications, process::BytesOf(header));
       specifications.resize(specifications.size() + header.size - sizeof header);

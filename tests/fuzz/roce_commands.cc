@@ -7,6 +7,7 @@
 #include "model/devices/mlx5/layout/ethernet.h"
 #include "model/devices/mlx5/layout/memory.h"
 #include "model/devices/mlx5/layout/port.h"
+#include "model/devices/mlx5/layout/signature.h"
 #include "model/devices/mlx5/layout/verbs.h"
 #include "tests/fuzz/roce_driver.h"
 
@@ -126,6 +127,7 @@ void Mlx5Driver::Start() {
   // These are only for Vary().
   history_.emplace_back(kQueryHcaCap);
   history_.emplace_back(kAllocQCounter);
+  history_.emplace_back(kCreatePsv).With(CreatePsvIn::kNumPsv, 1).With(CreatePsvIn::kPd, pd_);
   history_.emplace_back(kAllocFlowCounter);
   history_.emplace_back(kCreateGeneralObject)
       .With(GeneralObjectHeader::kObjType, GeneralObjectHeader::kReservedQp);
@@ -186,7 +188,7 @@ void Mlx5Driver::MakeKeys() {
                  data_.address + i * Bus::kPageBytes + input_.OneOf({3, 3, 1, 0}));
   }
   keys_.push_back(Run(command.With(CreateMkeyIn::kPgAccess, input_.OneIn(4))) << 8);
-  command.With(kKey / KeyContext::kFree, true);
+  command.With(kKey / KeyContext::kFree, true).With(kKey / KeyContext::kBsfEn, !input_.OneIn(4));
   keys_.push_back(
       Run(command.With(kKey / KeyContext::kAccessMode10,
                        input_.OneOf({KeyContext::kIndirectMode, KeyContext::kFixedPartsMode})))
@@ -196,6 +198,7 @@ void Mlx5Driver::MakeKeys() {
           .With(AllocMemicIn::kRangeStartAddr, BarLayout::kDeviceMemory)
           .With(AllocMemicIn::kMemicSize, kPages * Bus::kPageBytes));
   keys_[1] = Run(command.With(kKey / KeyContext::kFree, false)
+                     .With(kKey / KeyContext::kBsfEn, false)
                      .With(kKey / KeyContext::kAccessMode42, KeyContext::kDeviceMemoryMode >> 2)
                      .With(kKey / KeyContext::kAccessMode10, KeyContext::kDeviceMemoryMode)
                      .With(kKey / KeyContext::kStartAddr, BarLayout::kDeviceMemory))

@@ -3,6 +3,7 @@
 
 #include "hostif/drivers/mlx5/work_request.h"
 #include "model/devices/mlx5/layout/bar.h"
+#include "model/devices/mlx5/layout/signature.h"
 #include "model/devices/mlx5/layout/verbs.h"
 #include "tests/fuzz/packets.h"
 #include "tests/fuzz/roce_driver.h"
@@ -10,6 +11,26 @@
 namespace weft::fuzz {
 
 using namespace mlx5;  // NOLINT(google-build-using-namespace)
+
+namespace {
+
+std::array<uint8_t, Bsf::kBytes> SomeBlockFormat(Input& input) {
+  std::array<uint8_t, Bsf::kBytes> bsf{};
+  Set(bsf, Bsf::kSameBlocks, !input.OneIn(4));
+  Set(bsf, Bsf::kMemoryBlock, 1 + input.Below(4));
+  Set(bsf, Bsf::kWireBlock, 1);
+  Set(bsf, Bsf::kCheckMask, input.OneOf({0xff, 0, 0xc0}));
+  for (const auto& [crc, dif] :
+       {std::pair(Bsf::kMemoryCrc, Bsf::kMemoryDif), {Bsf::kWireCrc, Bsf::kWireDif}}) {
+    const uint32_t kind = input.Below(4);
+    Set(bsf, crc, kind == 0 ? Bsf::kCrc32 : 0);
+    Set(bsf, dif / BsfDif::kValid, kind == BsfDif::kCrc || kind == BsfDif::kIpChecksum);
+    Set(bsf, dif / BsfDif::kGuardType, kind);
+  }
+  return bsf;
+}
+
+}  // namespace
 
 void Mlx5Driver::PostWork() {
   // The newest queues are the likeliest to work still.
@@ -37,7 +58,7 @@ void Mlx5Driver::PostWork() {
 driver::Segment Mlx5Driver::Segment(uint32_t length) {
   uint64_t address = data_.address + uint64_t{input_.Below(256)} * 8;
   if (Slips(8)) address = input_.OneOf({address + 3 * Bus::kPageBytes, Bus::kBlank, -uint64_t{64}});
-  const size_t key = input_.OneOf({0, 0, 0, 1, 1, 1, 1, 2});
+  const size_t key = input_.OneOf({0, 0, 0, 1, 1, 1, 2, 2});
   return {key == 1 && keys_on_card_ ? address - data_.address : address, length, keys_[key]};
 }
 
@@ -114,6 +135,11 @@ std::vector<uint8_t> Mlx5Driver::UmrWqe() {
     Set(wqe, kEntries / Field{0, 64}, data_.address);
     Set(wqe, kEntries / Field{64, 64}, data_.address + Bus::kPageBytes);
   }
+  if (!input_.OneIn(2)) return wqe;
+  Set(wqe, kUmr / UmrSegment::kSetsBsf, true);
+  Set(wqe, kUmr / UmrSegment::kBsfOctwords, Bsf::kBytes / kOctwordBytes);
+  Set(wqe, kContext / KeyContext::kBsfEn, true);
+  std::ranges::copy(SomeBlockFormat(input_), std::back_inserter(wqe));
   return wqe;
 }
 

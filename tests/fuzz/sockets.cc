@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "model/net/wire.h"
 #include "scenarios/diagnosis/diagnosis.h"
@@ -74,6 +75,7 @@ class SocketHost {
     // Nothing then depends on the wall clock.
     kernel_.kernel.virtual_clock = true;
     kernel_.ip.Attach(interface);
+    std::filesystem::remove_all(fmt::format("{}/{}", Scratch(), number));
   }
 
   void Take(net::FramePtr frame) {
@@ -233,7 +235,9 @@ class SocketProgram {
   int Open(SocketHost& host, int family, int type, int protocol = 0) {
     process::protocol::Request request{.call = Call::kOpenSocket};
     std::ranges::copy(std::array{family, type, protocol}, request.arguments);
-    if (Serve(host, request) == 0) Adopt(host);
+    const std::optional<int64_t> result = Serve(host, request);
+    Require(result == 0 || protocol != 0 || type == SOCK_RAW, "a plain socket can be opened");
+    if (result == 0) Adopt(host);
     return std::max(program_.given(), 0);
   }
 

@@ -64,7 +64,7 @@ extern "C" size_t MutateSteps(uint8_t* data, size_t size, size_t most, uint32_t 
   const auto after_some = [&] { return steps.begin() + static_cast<ptrdiff_t>(some()) + 1; };
   const uint64_t choice = random.Below(16);
   if (choice < 8) {
-    ChangeChoices(steps[some()], random);
+    ChangeChoices(steps[choice == 0 ? 0 : some()], random);
   } else if (choice < 11) {
     steps.insert(after_some(), NewStep(random));
   } else if (choice < 12) {

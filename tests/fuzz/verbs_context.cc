@@ -141,7 +141,12 @@ void VerbsContext::AskAside(uint32_t qp) {
   if (input_.OneIn(4)) {
     for (const uverbs::Attribute& attribute : host_.device().Attributes()) attribute.show();
     host_.device().HardwareCounters();
+    host_.device().InterfaceCounters();
     host_.device().Functions();
+    for (const auto& [handle, object] : context->objects()) {
+      object->Wait();
+      if (auto* cq = dynamic_cast<uverbs::Cq*>(object.get())) cq->OnArmingNotice();
+    }
     return;
   }
   const auto number = [this] { return static_cast<uint32_t>(input_.Number()); };
@@ -239,10 +244,14 @@ bool VerbsContext::InvokeMethod(const uverbs::IoctlForm& form, const Call& call)
 // The provider's response follows `response_bytes` of the common one.
 bool VerbsContext::Ioctl(uint16_t object, uint16_t method, std::vector<ib_uverbs_attr>& attributes,
                          const Call& call, size_t response_bytes) {
-  attributes.push_back(In(UVERBS_ATTR_UHW_IN, call.provider_request));
-  attributes.push_back({.attr_id = UVERBS_ATTR_UHW_OUT,
-                        .len = kProviderRoom,
-                        .data = call.response.address + response_bytes});
+  // A provider's own attributes start at the same numbers as these two.
+  if (std::ranges::count(attributes, UVERBS_ATTR_UHW_IN, &ib_uverbs_attr::attr_id) == 0)
+    attributes.push_back(In(UVERBS_ATTR_UHW_IN, call.provider_request));
+  if (std::ranges::count(attributes, UVERBS_ATTR_UHW_OUT, &ib_uverbs_attr::attr_id) == 0) {
+    attributes.push_back({.attr_id = UVERBS_ATTR_UHW_OUT,
+                          .len = kProviderRoom,
+                          .data = call.response.address + response_bytes});
+  }
   const ByteSpan list(reinterpret_cast<uint8_t*>(attributes.data()),
                       attributes.size() * sizeof(ib_uverbs_attr));
   ib_uverbs_ioctl_hdr header{.length = static_cast<uint16_t>(sizeof header + list.size()),

@@ -50,7 +50,7 @@ class VerbsContext {
                          std::initializer_list<std::optional<uint64_t>> words, ByteView input = {});
   // Any operation of the kernel's tables, with small numbers for arguments.
   void RunAny();
-  // The calls of the preloaded library, and what sysfs would show.
+  // The calls of the preloaded library, and what sysfs or a finding would show.
   void AskAside(uint32_t qp);
 
  private:

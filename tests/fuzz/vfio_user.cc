@@ -8,6 +8,7 @@
 
 #include "hostif/os/events.h"
 #include "hostif/vfio_user/server.h"
+#include "model/core/timer.h"
 #include "model/devices/mlx5/nic.h"
 #include "model/devices/ntb/bridge.h"
 #include "scenarios/diagnosis/diagnosis.h"
@@ -23,7 +24,8 @@ using vfio_user::Request;
 
 constexpr uint64_t kRamBytes = 4 * Bus::kPageBytes;
 
-// A function that copies memory, as any write to its BAR says, and then interrupts.
+// A function that copies memory, as any write to its BAR says, and then interrupts. It can wait
+// for the client's data only if it does so later.
 class Mover : private pci::Device {
  public:
   struct Order {
@@ -31,27 +33,34 @@ class Mover : private pci::Device {
     pci::DmaAddress to;
     uint16_t size;
     uint16_t vector;
-    uint32_t unused = 0;
+    uint32_t later;
   };
 
   explicit Mover(Simulation& simulation)
       : function(simulation, "mover",
                  {.bars = {pci::Bar{.size = 0x4000, .wide = true}},
                   .msix = {.vectors = 4, .table_offset = 0x2000, .pending_offset = 0x3000}},
-                 {}, *this) {}
+                 {}, *this),
+        timer_(simulation, [this] { Copy(); }) {}
 
   pci::Function function;
 
  private:
   void ReadBar(uint32_t /*bar*/, uint64_t /*offset*/, ByteSpan /*bytes*/) override {}
   void WriteBar(uint32_t /*bar*/, uint64_t /*offset*/, ByteView bytes) override {
-    Order order{};
-    CopyBytes(bytes, BytesOf(order));
-    std::vector<uint8_t> data(order.size);
-    if (function.dma().Read(order.from, data)) function.dma().Write(order.to, data);
-    function.dma().Interrupt(order.vector);
+    CopyBytes(bytes, BytesOf(order_));
+    order_.later != 0 ? timer_.After({}) : Copy();
   }
   void Reset() override {}
+
+  void Copy() {
+    std::vector<uint8_t> data(order_.size);
+    if (function.dma().Read(order_.from, data)) function.dma().Write(order_.to, data);
+    function.dma().Interrupt(order_.vector);
+  }
+
+  Order order_{};
+  Timer timer_;
 };
 
 class Monitor {
@@ -79,18 +88,14 @@ class Monitor {
       case 0:
       case 1:
       case 2:
-        return Write(0, 0,
-                     BytesOf(Mover::Order{pci::DmaAddress{Page() + input_.Below(4096)},
-                                          pci::DmaAddress{Page() + input_.Below(4096)},
-                                          static_cast<uint16_t>(input_.Below(9000)),
-                                          static_cast<uint16_t>(input_.Below(5))}));
+        return Copy();
       case 3:
       case 4:
       case 5:
         return Send(Request::kDmaMap,
                     BytesOf(vfio_user::DmaMap{32, 3 - input_.Below(4), input_.Below(4) * 4096ULL,
                                               Page(), Pages()}),
-                    {input_.Among(rams_).get()});
+                    std::vector(input_.OneIn(3) ? 0 : 1, input_.Among(rams_).get()));
       case 6:
         return Send(Request::kDmaUnmap, BytesOf(vfio_user::DmaUnmap{
                                             24, input_.OneOf({0U, 0U, 0U, 2U}), Page(), Pages()}));
@@ -125,6 +130,25 @@ class Monitor {
   vfio_user::RegionAccess Access(uint32_t count) {
     return {input_.OneOf({0, 0x2000, 0x3000, 0xf00}) + uint64_t{input_.Below(256)},
             input_.OneOf({0U, pci::kConfigSpace, 2U, 4U}), count};
+  }
+
+  // The answers to the device's reads and writes are sent before it asks.
+  void Copy() {
+    using vfio_user::Header;
+    const Mover::Order order{pci::DmaAddress{Page() + input_.Below(4096)},
+                             pci::DmaAddress{Page() + input_.Below(4096)},
+                             static_cast<uint16_t>(input_.Below(9000)),
+                             static_cast<uint16_t>(input_.Below(5)), input_.Below(2)};
+    Write(0, 0, vfio_user::BytesOf(order));
+    for (uint32_t left = input_.Below(3); left > 0; --left) {
+      const std::string body = vfio_user::BytesOf(vfio_user::DmaTransfer{}) +
+                               std::string(input_.OneIn(4) ? 0 : order.size, 'x');
+      Header header{++answers_, input_.OneOf({Request::kDmaRead, Request::kDmaWrite}),
+                    static_cast<uint32_t>(sizeof header + body.size()),
+                    Header::kReply | (input_.OneIn(4) ? Header::kError : 0), 0};
+      input_.MaybeDamage(8, BytesOf(header));
+      client_->Send(vfio_user::BytesOf(header) + body);
+    }
   }
 
   void SetIrqs() {
@@ -177,11 +201,13 @@ class Monitor {
                                   Descriptor(memfd_create("plain", 0))};
   Descriptor event_{eventfd(0, EFD_NONBLOCK)};
   std::optional<vfio_user::Client> client_;
+  uint16_t answers_ = 0;
 };
 
 void Serve(Simulation& simulation, pci::Function& function, Input& input) {
   os::EventLoop loop;
   vfio_user::Server server(loop.io(), function);
+  server.set_dma_timeout(std::chrono::milliseconds(1));
   const std::string path = Scratch() + "/vfio";
   Require(server.Listen(path).ok(), "the server listens");
   simulation.RunFor({});

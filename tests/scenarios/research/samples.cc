@@ -63,6 +63,18 @@ Bundle 2
 Downlink_Latency_ns 1000
 )";
 
+constexpr char kCsv[] = R"(A title
+# and a comment
+name,from,to,size,operation,after
+"first",0,1,"4,096",write,
+second,1,2,64,send,first
+)";
+
+constexpr char kHpccFlows[] = R"(2
+0 1 3 100 4096 0.000001
+1 2 3 100 64 0
+)";
+
 constexpr char kGoal[] = R"(num_ranks 3
 /* Rank 0 answers
    whoever asks. */
@@ -180,7 +192,9 @@ const std::vector<Sample>& Samples() {
                    {3, 5, {{"comm_dst", 1}, {"comm_size", 64}, {"comm_tag", 3}}, {2}},
                    {4, 6, {{"comm_src", 0}, {"comm_tag", 3}}, {2}}}),
        ReadChakra},
-      {"matrix", kMatrix, ReadList}};
+      {"matrix", kMatrix, ReadList},
+      {"csv", kCsv, ReadList},
+      {"hpcc flows", kHpccFlows, ReadList}};
   return kSamples;
 }
 
