@@ -48,7 +48,9 @@ void Transmitter::Source::Enqueue() {
 }
 
 void Transmitter::Source::Send(net::FramePtr frame, const Time& data_ready) {
-  if (!transmitter_.owner_.AdmitDeparture(*frame)) return;
+  // A refused packet takes no room in the buffer, so only this keeps its source to a card's pace.
+  if (!transmitter_.owner_.AdmitDeparture(*frame))
+    return HoldUntil(std::max(data_ready, transmitter_.now() + transmitter_.config_.packet_time));
   JoinLaneOf(*frame);
   Lane& lane = transmitter_.lanes_[lane_];
   lane.data_bytes += frame->size();

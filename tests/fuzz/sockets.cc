@@ -67,7 +67,10 @@ class SocketHost {
             {.carrier = [] { return true; },
              .rate = [] { return Gbps(100); },
              .carrier_losses = [] { return 0; },
-             .send = [this](net::FramePtr frame) { peer->Take(std::move(frame)); },
+             .send =
+                 [this](net::FramePtr frame) {
+                   if (peer != nullptr) peer->Take(std::move(frame));
+                 },
              .listen = [this](auto receive) { receive_ = std::move(receive); }})),
         sockets(
             loop.io(), kernel_.kernel, kernel_.ip, fmt::format("{}/{}", Scratch(), number),
@@ -76,6 +79,11 @@ class SocketHost {
     kernel_.kernel.virtual_clock = true;
     kernel_.ip.Attach(interface);
     std::filesystem::remove_all(fmt::format("{}/{}", Scratch(), number));
+  }
+
+  // Closing its sockets sends resets.
+  ~SocketHost() {
+    if (peer != nullptr) std::exchange(peer, nullptr)->peer = nullptr;
   }
 
   void Take(net::FramePtr frame) {

@@ -14,6 +14,8 @@ namespace {
 
 constexpr uint32_t kMajor = 231;
 constexpr uint32_t kFirstMinor = 192;
+// How often an empty slot is looked at.
+constexpr double kHotplugSeconds = 1;
 
 }  // namespace
 
@@ -22,14 +24,19 @@ uint32_t CompletionVectors(uint32_t of_card) {
 }
 
 void Device::Start(std::function<void()> probed) {
-  // Its driver finds it when it is back in its slot.
-  if (Functions().front().function.removed()) return probed();
   CancelRecovery();
-  probes_->Start(ProbeThen(std::move(probed)));
+  hotplug_.Cancel();
+  if (!Functions().front().function.removed()) return probes_->Start(ProbeThen(std::move(probed)));
+  ProbeWhenBack();
+  probed();
 }
+
+void Device::ProbeWhenBack() { hotplug_.After(Seconds(kHotplugSeconds)); }
 
 void Device::PowerOff() {
   probes_ = std::make_unique<TaskGroup>();
+  CancelRecovery();
+  hotplug_.Cancel();
   cm_counters_ = {};
   Unregister();
 }

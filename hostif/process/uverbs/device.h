@@ -20,6 +20,7 @@
 #include "hostif/process/uverbs/cm_counters.h"
 #include "hostif/process/uverbs/history.h"
 #include "model/core/counters.h"
+#include "model/core/timer.h"
 #include "model/net/address.h"
 #include "model/pci/description.h"
 
@@ -168,6 +169,8 @@ class Device {
   virtual Task<Done> Probe() = 0;
   // A probe begins, so a driver that meant to try again later need not.
   virtual void CancelRecovery() {}
+  // For a device that is out of its slot.
+  void ProbeWhenBack();
   void Register();
   // Its contexts get a fatal event, and stay dead even if it is registered again.
   void Unregister();
@@ -187,6 +190,7 @@ class Device {
   History history_{kernel_};
   std::vector<Context*> contexts_;
   std::unique_ptr<TaskGroup> probes_ = std::make_unique<TaskGroup>();
+  Timer hotplug_{kernel_.simulation, [this] { Start([] {}); }};
 };
 
 using Devices = std::vector<std::unique_ptr<Device>>;

@@ -25,6 +25,10 @@ void Nic::Abandon(QpNumber qp) {
   if (EthernetReceiveQueue* found = card_->objects.rqs.Find(format_as(qp))) found->Abandon();
 }
 
+void Nic::Abandon(CqNumber cq) {
+  if (CompletionQueue* found = card_->objects.cqs.Find(cq)) found->Abandon();
+}
+
 void Nic::SetPageAccess(uint32_t key, uint64_t address, uint64_t length, PageAccess access) {
   // Writes that are on their way reach the old pages.
   if (access != PageAccess::kReadWrite) card_->dma().Flush();

@@ -51,6 +51,7 @@ class Nic final : public nic::CardAdapter {
   // nic::Adapter. The sideband gets the frames that match no entry of a flow table.
   void SendFromSideband(net::FramePtr frame) override;
   void Abandon(QpNumber qp) override;
+  void Abandon(CqNumber cq);
   CounterView counters() override;
   nic::Retries retries() const override;
   std::vector<QpNumber> qps() const override;

@@ -111,6 +111,17 @@ def test_power_returns_to_a_fresh_host_that_runs_its_programs_again(weft, trigge
     assert len(set((weft.directory / "boots").read_text().split())) == 2
 
 
+@pytest.mark.parametrize("device", ["roce", "efa", "ntb"])
+def test_a_device_that_was_out_while_its_host_booted_is_found_later(weft, device):
+    serve(weft, "--device", device)
+    weft("ctl", "fault", 'remove_device { host: "a" }').expect()
+    weft("ctl", "fault", 'duration: "1ms" power_off { host: "a" }').expect()
+    wait_until(lambda: weft("on", "a", "true").status == 0, "the boot")
+    assert "PORT_ACTIVE" not in weft("on", "a", "ibv_devinfo").out
+    weft("ctl", "clear").expect()
+    wait_until(lambda: "PORT_ACTIVE" in weft("on", "a", "ibv_devinfo").out, "the device")
+
+
 @pytest.mark.parametrize("device", ["roce", "efa"])
 def test_weft_on_says_that_a_host_has_no_power(weft, device):
     serve(weft, "--device", device)

@@ -67,6 +67,15 @@ def test_spraying_uses_every_spine_and_ecmp_one(weft):
         assert run.ok and sum(run[f"spine{n}.sent_packets"] > 30 for n in range(4)) == spines
 
 
+def test_packets_that_are_too_large_for_their_own_port_still_take_time(weft):
+    scenario = weft.write("run.txtpb", """
+        host { name: "a" roce { mtu: 255 } } host { name: "b" roce {} } link { between: ["a", "b"] }
+        flow { name: "large" from: "a" to: "b" size: "1GiB" }""")
+    weft("run", scenario, "--timeout", "100us", "--out", "out").expect(124)
+    [lost] = [each for each in weft.report()["findings"] if each["kind"] == "mtu-mismatch"]
+    assert 10 < lost["count"] < 5000
+
+
 def test_small_mtu_on_the_path_loses_only_large_messages(weft):
     run = Run(weft, """switch { name: "s" mtu: 1500 }
                        flow { name: "small" from: "a" to: "b" size: "1KiB" }

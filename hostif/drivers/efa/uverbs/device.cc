@@ -13,9 +13,6 @@ namespace {
 
 using model::Capabilities;
 
-// How often an empty slot is looked at.
-constexpr double kHotplugSeconds = 1;
-
 uverbs::Identity IdentityOf(model::Nic& nic, uint32_t index) {
   return {.name = fmt::format("efa_{}", index),
           .place = nic.name(),
@@ -50,13 +47,10 @@ Device::Device(Kernel& kernel, model::Nic& nic, uint32_t index)
     : uverbs::Device(kernel, IdentityOf(nic, index)),
       nic_(nic),
       rings_(kernel.memory, kernel.announce),
-      driver_(kernel.simulation, nic, &rings_),
-      hotplug_(kernel.simulation, [this] {
-        nic_.function().removed() ? hotplug_.After(Seconds(kHotplugSeconds)) : Start([] {});
-      }) {
+      driver_(kernel.simulation, nic, &rings_) {
   nic.OnFailure([this] {
     Unregister();
-    if (nic_.function().removed()) hotplug_.After(Seconds(kHotplugSeconds));
+    if (nic_.function().removed()) ProbeWhenBack();
   });
 }
 

@@ -36,11 +36,9 @@ class Device : public uverbs::Device {
 
  private:
   Task<Done> Probe() override;
-  void CancelRecovery() override { hotplug_.Cancel(); }
   model::Nic& nic_;
   RingBus rings_;
   driver::EfaDriver driver_;
-  Timer hotplug_;
 };
 
 }  // namespace weft::process::efa

@@ -95,6 +95,11 @@ Cq::Cq(Provider& provider, model::CqNumber number, uint32_t entry_bytes, Rings r
     : Numbered(provider, {number}), entry_bytes_(entry_bytes), rings_(std::move(rings)) {
   provider.device().cqs()[number] = this;
   WatchCq(provider, *rings_.record, number);
+  rings_.buffer->OnLost([this] { Abandon(); });
+}
+
+void Cq::Abandon() {
+  if (provider.alive()) provider.device().driver().nic().Abandon(number());
 }
 
 Cq::~Cq() { EraseIfMappedTo(provider.device().cqs(), number(), this); }
@@ -119,6 +124,7 @@ Task<Errno> Cq::Resize(const Syscall& syscall, uint32_t wanted, mlx5_ib_resize_c
   provider.device().driver().nic().function().dma().Flush();
   rings_.buffer = std::move(*pin);
   rings_.buffer->AllowWriteBehind();
+  rings_.buffer->OnLost([this] { Abandon(); });
   entries = size - 1;
   co_return 0;
 }

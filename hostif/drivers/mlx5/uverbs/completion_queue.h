@@ -16,6 +16,7 @@ class Cq : public Provider::Numbered<uverbs::Cq, model::DestroyCq>, public CardO
   bool Is(ObjectId id) const override {
     return id == ObjectId{ObjectKind::kCq, format_as(number())};
   }
+  void Abandon() override;
   void Raise(ibv_event_type event) { provider.context().Raise(event, *this); }
   Task<Errno> Resize(const Syscall& syscall, uint32_t wanted, mlx5_ib_resize_cq ring);
 

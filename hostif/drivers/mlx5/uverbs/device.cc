@@ -111,9 +111,7 @@ Device::Device(Kernel& kernel, model::Nic& nic, const Interface& interface, uint
             DeliverMad(
                 {mad.bytes, mad.source, {mad.destination, TypeOf(mad.version)}, mad.traffic_class});
           }),
-      recovery_(kernel.simulation, [this] {
-        nic_.function().removed() ? recovery_.After(Seconds(kRecoverySeconds)) : Start([] {});
-      }) {
+      recovery_(kernel.simulation, [this] { Start([] {}); }) {
   ListenToCard();
 }
 

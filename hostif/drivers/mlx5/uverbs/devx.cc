@@ -186,10 +186,11 @@ void DevxObject::OnReset(bool entered) {
 
 void DevxObject::Abandon() {
   using enum ObjectKind;
-  if (provider_.alive() &&
-      (id_.kind == kQp || id_.kind == kDct || id_.kind == kSq || id_.kind == kRq)) {
-    provider_.device().driver().nic().Abandon(model::QpNumber{id_.number});
-  }
+  if (!provider_.alive()) return;
+  model::Nic& nic = provider_.device().driver().nic();
+  if (id_.kind == kCq) nic.Abandon(model::CqNumber{id_.number});
+  if (id_.kind == kQp || id_.kind == kDct || id_.kind == kSq || id_.kind == kRq)
+    nic.Abandon(model::QpNumber{id_.number});
 }
 
 Task<Errno> DevxObject::Destroy() {

@@ -123,9 +123,10 @@ bool CompletionQueue::ReadConsumer() {
 bool CompletionQueue::HasRoom() {
   const uint32_t entries = 1U << config_.log_entries;
   const uint64_t next = producer_ + block_.size();
-  if (config_.ignore_overrun || Ahead(next, consumer_) < entries) return true;
+  const auto fits = [&] { return config_.ignore_overrun || Ahead(next, consumer_) < entries; };
+  if (fits()) return true;
   if (!ReadConsumer()) return false;
-  if (Ahead(next, consumer_) < entries) return true;
+  if (fits()) return true;
   CloseBlock();
   card_.Report(event::kCqOverrun(number_, entries));
   return Fail(Eqe::kCqOverrun);

@@ -48,6 +48,8 @@ class CompletionQueue {
   bool Resize(const ResizeCq& command);
   // For diagnosis. It reads the doorbell record.
   std::optional<Unpolled> FindUnpolled();
+  // Its doorbell record has gone with its program, so it can no longer tell an overrun.
+  void Abandon() { config_.ignore_overrun = true; }
 
   CqNumber number() const { return number_; }
   const CreateCq& config() const { return config_; }

@@ -240,6 +240,19 @@ TEST(Cq, HoldsAllItsEntriesOnEveryPassAndOverrunsWithOneMore) {
   EXPECT_EQ(rig.Findings(), "cq-overrun");
 }
 
+TEST(Cq, OneWhoseProgramHasDiedDoesNotOverrun) {
+  Rig rig;
+  End& client = rig.Create(rig.a, kRoomyQp, /*cq_entries=*/4);
+  End& server = rig.Create(rig.b);
+  client.Connect(client.Towards(server));
+  server.Connect(server.Towards(client));
+  rig.a.nic.Abandon(client.cq.number());
+  for (int i = 0; i < 5; ++i) client.Write({}, {});
+  client.Outcomes();
+  EXPECT_EQ(client.state(), QpState::kRts);
+  EXPECT_EQ(rig.Findings(), "");
+}
+
 TEST(Cq, ModerationHoldsAnEventUntilItsCountOrItsPeriod) {
   Rig rig;
   End& client = rig.Connect().client;
