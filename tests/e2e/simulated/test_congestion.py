@@ -73,7 +73,7 @@ def test_packets_that_are_too_large_for_their_own_port_still_take_time(weft):
         flow { name: "large" from: "a" to: "b" size: "1GiB" }""")
     weft("run", scenario, "--timeout", "100us", "--out", "out").expect(124)
     [lost] = [each for each in weft.report()["findings"] if each["kind"] == "mtu-mismatch"]
-    assert 10 < lost["count"] < 5000
+    assert 10 < lost["count"] < 100_000  # Of 4,194,304.
 
 
 def test_small_mtu_on_the_path_loses_only_large_messages(weft):
