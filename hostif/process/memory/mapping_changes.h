@@ -22,13 +22,19 @@ class MappingChanges {
   };
 
   void Add(Change change) {
-    if (latest_.size() == kMaxKept) latest_.pop_front();
+    while (!latest_.empty() && latest_.front().space.expired()) latest_.pop_front();
+    if (latest_.size() == kMaxKept) {
+      latest_.pop_front();
+      complete_since_ = oldest();
+    }
     latest_.push_back(std::move(change));
     ++count_;
   }
   uint64_t count() const { return count_; }
   // They are numbered from zero.
   uint64_t oldest() const { return count_ - latest_.size(); }
+  // From this number on, only changes of processes that have ended are missing.
+  uint64_t complete_since() const { return complete_since_; }
   const Change& operator[](uint64_t number) const { return latest_[number - oldest()]; }
 
  private:
@@ -36,6 +42,7 @@ class MappingChanges {
 
   std::deque<Change> latest_;
   uint64_t count_ = 0;
+  uint64_t complete_since_ = 0;
 };
 
 }  // namespace weft::process

@@ -119,9 +119,9 @@ int64_t Sanitizer::ListWrites(const Syscall& syscall, const AddressSpace& space)
 int64_t Sanitizer::NextMappingChange(const Syscall& syscall, const AddressSpace& space) const {
   auto number = ArgumentOf<uint64_t>(syscall);
   // Any of its pages may have gone in the changes that are forgotten.
-  if (number < changes_.oldest())
+  if (number < changes_.complete_since())
     return Respond(syscall, MappingChange{.number = changes_.oldest(), .range = kAllMemory}, 1);
-  for (; number < changes_.count(); ++number) {
+  for (number = std::max(number, changes_.oldest()); number < changes_.count(); ++number) {
     const MappingChanges::Change& change = changes_[number];
     if (change.space.lock().get() != &space) continue;
     MappingChange next{number + 1, change.unmapped, {change.start, change.length}};
