@@ -122,7 +122,7 @@ void Keys() {
   change("region opened to windows", kAccess, nullptr, 0, IBV_ACCESS_MW_BIND);
   change("region moved", kMove, rig.memory, 2 * kPage, 0);
   // Pages that happened to be physically contiguous would fit the old key, as a few large ones.
-  auto* scattered = reinterpret_cast<char*>(MapPages(99 * kPage, PROT_READ | PROT_WRITE));
+  char* scattered = MapPages(99 * kPage, PROT_READ | PROT_WRITE);
   for (size_t even = 0; even < 99; even += 2) scattered[even * kPage] = 1;
   change("region grown", kMove, scattered, 99 * kPage, 0);
   next = ibv_reg_mr(rig.pd, rig.memory, kPage, 0);
