@@ -131,9 +131,11 @@ def test_the_archive_has_one_folder_with_all_that_users_need(archive):
             "share/weft/scenario.schema.json", "share/weft/pytest/pytest_weft.py"} < set(paths)
 
 
-# Each line prints "ok".
+# Each use of Weft prints "ok". The first, with the unpacking, is promised to take seconds.
 IN_A_BARE_ROOT = """
-    weft run --pair -- ibv_rc_pingpong -g 3 | grep -q '1000 iters' && echo ok
+    timeout 10 sh -c 'tar -xzf /tmp/archive && weft-*/bin/weft run --pair -- ibv_rc_pingpong -g 3' |
+        grep -q '1000 iters' && echo ok
+    export PATH="$(echo "$PWD"/weft-*/bin):$PATH"
     weft run incast | grep -q OK && echo ok
     weft run --twice --pair -- ibv_rc_pingpong -g 3 -n 10 | grep -q '10 iters' && echo ok
     weft run --sanitize -- weft-mistake buffer-reused 2>&1 | grep -q 'changed-in-flight' && echo ok
@@ -148,8 +150,7 @@ def test_the_archive_runs_for_an_ordinary_user_in_a_bare_debian(archive, place, 
     root = place / "root"
     subprocess.run(["mmdebstrap", "--quiet", "--variant=apt", "--skip=output/dev",
                     "--include=ibverbs-utils,ibverbs-providers", release, root], check=True)
-    script = f"""mkdir -m 1777 /tmp/home; cd /tmp/home; tar -xzf /tmp/archive
-                 export PATH="$(echo "$PWD"/weft-*/bin):$PATH" {IN_A_BARE_ROOT}"""
+    script = f"mkdir -m 1777 /tmp/home; cd /tmp/home {IN_A_BARE_ROOT}"
     shutil.copy(archive, root / "tmp/archive")
     done = subprocess.run(
         ["bwrap", "--bind", root, "/", "--dev", "/dev", "--proc", "/proc", "--ro-bind", "/sys",
