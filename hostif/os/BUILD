@@ -36,6 +36,11 @@ cc_library(
 )
 
 cc_library(
+    name = "pruner",
+    hdrs = ["pruner.h"],
+)
+
+cc_library(
     name = "line_vector",
     hdrs = ["line_vector.h"],
     deps = ["//model/pci:host"],

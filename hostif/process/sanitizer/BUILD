@@ -16,6 +16,7 @@ cc_library(
     ],
     deps = [
         ":protocol",
+        "//hostif/os:pruner",
         "//hostif/process:finding_kinds",
         "//hostif/process/memory",
         "//hostif/process/stacks",

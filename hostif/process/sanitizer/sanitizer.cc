@@ -76,7 +76,7 @@ int64_t Sanitizer::Answer(const Syscall& syscall) {
     case Message::kMappingChange:
       return NextMappingChange(syscall, *space);
     case Message::kFreed: {
-      ForgetEndedProcesses();
+      pruner_.Prune(freed_, [](const auto& entry) { return entry.second.space.expired(); });
       if (freed_.size() == kMaxFreed) freed_.clear();
       const auto report = ArgumentOf<Report>(syscall);
       freed_.insert_or_assign({space.get(), report.request.range.start},
@@ -94,13 +94,6 @@ int64_t Sanitizer::Answer(const Syscall& syscall) {
       return 0;
   }
   return -EINVAL;
-}
-
-// Only when the table has doubled, so that it costs each entry little.
-void Sanitizer::ForgetEndedProcesses() {
-  if (freed_.size() <= 2 * freed_after_pruning_) return;
-  std::erase_if(freed_, [](const auto& entry) { return entry.second.space.expired(); });
-  freed_after_pruning_ = freed_.size();
 }
 
 int64_t Sanitizer::ListWrites(const Syscall& syscall, const AddressSpace& space) const {

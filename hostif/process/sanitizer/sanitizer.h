@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "hostif/os/pruner.h"
 #include "hostif/process/memory/mapping_changes.h"
 #include "hostif/process/sanitizer/held_data.h"
 
@@ -40,7 +41,6 @@ class Sanitizer : public RegionObserver {
   using Place = std::pair<const AddressSpace*, uint64_t>;
 
   void Publish(uint64_t Counters::* counter, uint64_t value);
-  void ForgetEndedProcesses();
   int64_t ListWrites(const Syscall& syscall, const AddressSpace& space) const;
   int64_t NextMappingChange(const Syscall& syscall, const AddressSpace& space) const;
   void CheckNotFreed(const Pin& pin, Range used, bool written) const;
@@ -58,7 +58,7 @@ class Sanitizer : public RegionObserver {
     LocatedReport report;
   };
   std::map<Place, Freed> freed_;
-  size_t freed_after_pruning_ = 0;
+  os::Pruner pruner_;
 };
 
 }  // namespace weft::process::sanitizer

@@ -6,6 +6,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//hostif/os:posix",
+        "//hostif/os:pruner",
         "//hostif/process/syscalls:procfs",
         "//model/core",
         "//tools/bazel/system:absl_strings",

@@ -37,10 +37,7 @@ Unwinder& Stacks::UnwinderOf(pid_t process) {
 
 Backtrace Stacks::Share(Backtrace backtrace) {
   if (backtrace == nullptr) return nullptr;
-  if (shared_.size() > 2 * shared_after_pruning_) {
-    std::erase_if(shared_, [](const Backtrace& known) { return known.use_count() == 1; });
-    shared_after_pruning_ = shared_.size();
-  }
+  pruner_.Prune(shared_, [](const Backtrace& known) { return known.use_count() == 1; });
   return *shared_.insert(std::move(backtrace)).first;
 }
 

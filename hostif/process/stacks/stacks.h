@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "hostif/os/pruner.h"
 #include "hostif/process/stacks/symbols.h"
 #include "hostif/process/stacks/unwinder.h"
 
@@ -45,7 +46,7 @@ class Stacks {
   // The one that was used last comes first.
   std::list<std::pair<pid_t, Unwinder>> unwinders_;
   std::set<Backtrace, ByFrames> shared_;
-  size_t shared_after_pruning_ = 0;
+  os::Pruner pruner_;
   Symbols symbols_;
 };
 

@@ -20,6 +20,7 @@ cc_library(
     name = "watched_memory",
     srcs = ["watched_memory.cc"],
     hdrs = ["watched_memory.h"],
+    deps = ["//hostif/os:pruner"],
 )
 
 cc_binary(

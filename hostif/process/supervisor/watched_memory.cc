@@ -21,11 +21,8 @@ bool WatchedMemory::Overlaps(pid_t process, uint64_t start, uint64_t end) const 
 
 void WatchedMemory::Add(pid_t process, uint64_t start, uint64_t end) {
   // A process that is killed gives no notice.
-  if (processes_.size() >= prune_at_) {
-    std::erase_if(processes_,
-                  [](const auto& entry) { return kill(entry.first, 0) != 0 && errno == ESRCH; });
-    prune_at_ = 2 * processes_.size() + 1;
-  }
+  pruner_.Prune(processes_,
+                [](const auto& entry) { return kill(entry.first, 0) != 0 && errno == ESRCH; });
   Remove(process, start, end);
   Ranges& ranges = processes_[process];
   if (start < end) ranges[end] = start;

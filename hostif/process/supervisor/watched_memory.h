@@ -8,6 +8,8 @@
 #include <map>
 #include <vector>
 
+#include "hostif/os/pruner.h"
+
 namespace weft::process::supervisor {
 
 class WatchedMemory {
@@ -26,7 +28,7 @@ class WatchedMemory {
   using Ranges = std::map<uint64_t, uint64_t>;
 
   std::map<pid_t, Ranges> processes_;
-  size_t prune_at_ = 0;
+  os::Pruner pruner_;
 };
 
 }  // namespace weft::process::supervisor

@@ -5,6 +5,7 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//hostif/os:pruner",
         "//hostif/process/ip",
         "//model/core",
         "//model/net",

@@ -61,12 +61,9 @@ bool Ports::Bind(const std::shared_ptr<Binding>& binding) {
 }
 
 void Ports::Add(const std::shared_ptr<Binding>& binding) {
-  if (bindings_.size() > 2 * ports_after_pruning_) {
-    std::erase_if(bindings_, [](const auto& port) {
-      return std::ranges::all_of(port.second, &std::weak_ptr<Binding>::expired);
-    });
-    ports_after_pruning_ = bindings_.size();
-  }
+  pruner_.Prune(bindings_, [](const auto& port) {
+    return std::ranges::all_of(port.second, &std::weak_ptr<Binding>::expired);
+  });
   bindings_[binding->local.port].push_back(binding);
 }
 

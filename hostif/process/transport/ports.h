@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "hostif/os/pruner.h"
 #include "hostif/process/ip/ip.h"
 #include "model/core/random.h"
 
@@ -58,7 +59,7 @@ class Ports {
  private:
   Random random_;
   std::map<uint16_t, std::vector<std::weak_ptr<Binding>>> bindings_;
-  size_t ports_after_pruning_ = 0;
+  os::Pruner pruner_;
 };
 
 }  // namespace weft::process::transport

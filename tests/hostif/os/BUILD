@@ -15,3 +15,12 @@ cc_test(
         "//tools/bazel/system:gtest",
     ],
 )
+
+cc_test(
+    name = "pruner_test",
+    srcs = ["pruner_test.cc"],
+    deps = [
+        "//hostif/os:pruner",
+        "//tools/bazel/system:gtest",
+    ],
+)
