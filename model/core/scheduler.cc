@@ -74,6 +74,7 @@ Scheduler::Scheduler(const Time*& now, const Division& division, Ranks& ranks,
 }
 
 uint16_t Scheduler::Register(MessageHandler& handler) {
+  if (handlers_.size() > UINT16_MAX) throw std::length_error("too many types of message");
   handlers_.push_back(&handler);
   return static_cast<uint16_t>(handlers_.size() - 1);
 }

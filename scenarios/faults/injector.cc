@@ -61,8 +61,8 @@ void Injector::Watch(RunningFault& fault, const CommandTrigger& trigger) {
 }
 
 void Injector::Add(Script script, std::string text) {
-  RunningFault& fault =
-      faults_.emplace_back(targets_, std::move(script), std::move(text), faults_.size() + 1);
+  RunningFault& fault = faults_.emplace_back(targets_, firings_, std::move(script), std::move(text),
+                                             faults_.size() + 1);
   std::visit([&](const auto& trigger) { Watch(fault, trigger); }, fault.script().trigger);
   if (started_ || fault.script().schedule.from_power_on) fault.Start();
 }

@@ -61,6 +61,10 @@ class Injector {
   void Watch(RunningFault& fault, FaultPoint<Verdict, Question>& point, Ask ask);
 
   Targets targets_;
+  RunningFault::Firings firings_{targets_.simulation,
+                                 [this](size_t number, const std::string& occasion) {
+                                   faults_[number - 1].OnFired(occasion);
+                                 }};
   std::deque<RunningFault> faults_;
   // By fault point.
   std::map<const void*, std::vector<RunningFault*>> watchers_;

@@ -31,7 +31,7 @@ std::string Describe(const net::Frame& frame) {
 
 RunningFault::Episode::Episode(RunningFault& fault, uint32_t host)
     : effect(fault.targets_, host,
-             {fault.name_, fault.random_, [this, &fault] { fault.firings_.Report(occasion); }}),
+             {fault.name_, fault.random_, [this, &fault] { fault.Fire(occasion); }}),
       begin(fault.targets_.simulation,
             [this, &script = fault.script_] {
               script.action.begin(effect);
@@ -39,8 +39,11 @@ RunningFault::Episode::Episode(RunningFault& fault, uint32_t host)
             }),
       end(fault.targets_.simulation, [this] { effect.End(); }) {}
 
-RunningFault::RunningFault(Targets& targets, Script script, std::string text, size_t number)
+RunningFault::RunningFault(Targets& targets, const Firings& firings, Script script,
+                           std::string text, size_t number)
     : targets_(targets),
+      firings_(firings),
+      number_(number),
       script_(std::move(script)),
       text_(std::move(text)),
       name_(fmt::format("fault {}", number)),
@@ -64,11 +67,9 @@ void RunningFault::Stop() {
   open_ = false;
   open_timer_.Cancel();
   close_timer_.Cancel();
-  for (auto& [host, episode] : episodes_) {
-    episode.begin.Cancel();
-    episode.end.Cancel();
-    episode.effect.End();
-  }
+  for (auto& [host, episode] : episodes_) episode.effect.End();
+  episodes_.clear();
+  tallies_.clear();
 }
 
 void RunningFault::Open() {
@@ -115,7 +116,7 @@ bool RunningFault::OnPacket(const net::Frame& frame, fabric::Endpoint place,
                                                     verdict.extra_copies - before.extra_copies});
     }
     if (packet.loss) targets_.simulation.Emit(net::PacketLost{frame, name_, *packet.loss, name_});
-    firings_.Report(std::move(occasion));
+    Fire(std::move(occasion));
     return true;
   }
   const std::optional<uint32_t> host = script_.host ? script_.host : sender;
@@ -143,7 +144,7 @@ bool RunningFault::OnCommand(uint32_t host, std::string_view name, nic::CommandF
     return false;
   }
   script_.action.on_command(verdict);
-  firings_.Report(std::move(occasion));
+  Fire(std::move(occasion));
   return true;
 }
 

@@ -16,8 +16,13 @@ namespace weft::faults {
 
 class RunningFault {
  public:
+  // Takes a fault's number and its occasion to OnFired() at the coordinator. All faults share one,
+  // since a simulation has few types of message.
+  using Firings = MessageType<size_t, std::string>;
+
   // `number` counts from 1.
-  RunningFault(Targets& targets, Script script, std::string text, size_t number);
+  RunningFault(Targets& targets, const Firings& firings, Script script, std::string text,
+               size_t number);
 
   // Its times count from now.
   void Start();
@@ -29,6 +34,8 @@ class RunningFault {
   bool OnPacket(const net::Frame& frame, fabric::Endpoint place, net::PacketFault& verdict);
   bool OnCommand(uint32_t host, std::string_view name, nic::CommandFault& verdict);
 
+  // `occasion` says what set it off, in words. Only the first is used.
+  void OnFired(const std::string& occasion);
   void ReportIfUnfired();
 
   const Script& script() const { return script_; }
@@ -63,13 +70,14 @@ class RunningFault {
   bool Selects(const Selection& selection, Tally& tally);
   void StartEffect(std::optional<uint32_t> host, std::optional<net::QpNumber> qp,
                    std::string occasion);
-  // `occasion` says what set it off, in words. Only the first is used.
-  void OnFired(const std::string& occasion);
+  void Fire(std::string occasion) const { firings_.Report(number_, std::move(occasion)); }
   std::string WhyUnfired(uint64_t matches, bool had_effects) const;
   std::optional<uint32_t> HostAt(const net::IpAddress& ip, const net::MacAddress& mac,
                                  const net::Frame& frame) const;
 
   Targets& targets_;
+  const Firings& firings_;
+  const size_t number_;
   const Script script_;
   const std::string text_;
   const std::string name_;
@@ -81,8 +89,6 @@ class RunningFault {
   std::map<std::pair<fabric::NodeId, uint32_t>, Tally> tallies_;
   uint64_t all_matches_ = 0;
   uint64_t fired_ = 0;
-  MessageType<std::string> firings_{targets_.simulation,
-                                    [this](const std::string& occasion) { OnFired(occasion); }};
   Timer open_timer_;
   Timer close_timer_;
   std::map<uint32_t, Episode> episodes_;  // By host.

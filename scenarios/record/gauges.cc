@@ -69,7 +69,10 @@ void Gauges::Read(const Time& now) {
 void Gauges::CountFaults() {
   const std::vector<uint64_t> fired = sources_.faults_fired();
   fired_.resize(fired.size());
-  for (size_t i = 0; i < fired.size(); ++i) Count(fired_[i], fired[i]);
+  for (size_t fault = 0; fault < fired.size(); ++fault) {
+    if (const uint64_t more = fired[fault] - std::exchange(fired_[fault], fired[fault]); more != 0)
+      firings_[{periods_.size() - 1, fault}] += static_cast<float>(more);
+  }
 }
 
 // An idle period loses the half intervals that merge into its neighbours, and may become empty.
@@ -90,17 +93,20 @@ void Gauges::DoubleInterval() {
 }
 
 void Gauges::Regroup(const std::vector<size_t>& places) {
-  for (std::vector<Gauge>* gauges : {&sent_, &marked_, &paused_, &fired_}) {
+  for (std::vector<Gauge>* gauges : {&sent_, &marked_, &paused_}) {
     for (Gauge& gauge : *gauges) Gather(gauge.values, places, std::plus());
   }
   for (Gauge& gauge : queued_) Gather(gauge.values, places, Greater);
+  for (const auto& [key, count] : std::exchange(firings_, {}))
+    firings_[{places[key.first], key.second}] += count;
 }
 
 // A timer that sends nothing does not end an idle period.
 void Gauges::ExtendIdlePeriods() {
   std::vector<bool> busy(periods_.size());
   busy.back() = true;
-  for (const std::vector<Gauge>* gauges : {&sent_, &marked_, &paused_, &fired_, &queued_}) {
+  for (const auto& [key, count] : firings_) busy[key.first] = true;
+  for (const std::vector<Gauge>* gauges : {&sent_, &marked_, &paused_, &queued_}) {
     for (const Gauge& gauge : *gauges) {
       for (size_t i = 1; i < gauge.values.size(); ++i) {
         if (gauge.values[i] != (gauges == &queued_ ? gauge.values[i - 1] : 0)) busy[i] = true;
@@ -272,8 +278,10 @@ void Gauges::Finish(const Time& length, History& history) {
   history.marked = Largest(marked_, graph_.hosts(), /*by_peak=*/false);
   history.paused = Largest(paused_, graph_.hosts(), /*by_peak=*/false);
   history.queue_shares = QueueShares();
-  for (const Gauge& gauge : fired_)
-    history.fired.push_back({fmt::format("fault {}", history.fired.size() + 1), gauge.values});
+  for (size_t fault = 0; fault < fired_.size(); ++fault)
+    history.fired.push_back({fmt::format("fault {}", fault + 1), {}});
+  for (const auto& [key, count] : firings_)
+    ValueAt(history.fired[key.second].values, key.first) = count;
 }
 
 }  // namespace weft::scenarios

@@ -74,7 +74,9 @@ class Gauges {
   std::vector<Gauge> queued_;
   std::vector<Gauge> marked_;
   std::vector<Gauge> paused_;
-  std::vector<Gauge> fired_;
+  // Each fault's total, and its firings by period and fault. Most faults fire in few periods.
+  std::vector<uint64_t> fired_;
+  std::map<std::pair<size_t, size_t>, float> firings_;
   // For how long queues had each length but zero, which is rounded up to five significant bits.
   std::map<uint64_t, uint64_t> microseconds_of_queue_;
   uint64_t microseconds_observed_ = 0;

@@ -178,6 +178,22 @@ def test_faults_are_explored_with_seeds_of_their_own(weft):
     assert all(run["repeats"] for run in runs if run["replay"])
 
 
+def test_a_breakpoint_in_a_polling_loop_is_not_the_programs_fault(weft):
+    weft.write("polls.c", """
+        #include <stdio.h>
+        #include <time.h>
+        int looks;
+        void look(void) { ++looks; }
+        int main(void) {
+          for (struct timespec now; looks < 300; look()) clock_gettime(CLOCK_MONOTONIC, &now);
+          puts("all looked at");
+        }""")
+    subprocess.check_call(["cc", "-g", "-o", "polls", "polls.c"], cwd=weft.directory)
+    result = weft("run", *VIRTUAL, "--gdb", "a:polls", "--", "./polls",
+                  input="break look if looks == 200\ncontinue\nprint looks\ncontinue\nquit\n").expect()
+    assert "= 200" in result.out and "all looked at" in result.out
+
+
 def test_gdb_changes_nothing_and_stops_at_a_finding(weft):
     call = [*VIRTUAL, "--fault", "packet { nth: 30 } drop {}", "--pair", "--out", "out",
             "--capture", "--", "ib_write_lat", "-x", 3, "-F", "-n", 20]

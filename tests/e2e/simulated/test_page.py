@@ -214,3 +214,12 @@ def test_a_sweep_shows_each_points_curves_and_spreads(browser, weft):
     page = Page(browser, weft, "swept/sweep.html")
     assert len(page.all(".curve")) == 4 and "<b>ring.bus_gbps" in page.texts("h3")
     assert len(page.all("a")) == 4 and page.all("svg.bar line")
+
+
+def test_each_fault_is_drawn_when_it_fired(browser, weft):
+    weft("run", weft.write("long.txtpb", WRITE.replace("count: 20", "count: 400")), "--out", "out",
+         "--fault", "packet { every: 50 } duplicate {}",
+         "--fault", "packet { nth: 3000 } duplicate {}").expect(0)
+    often, once = (series["values"] for series in Page(browser, weft).data()["fired"])
+    assert [sum(often), sum(once)] == [fault["fired"] for fault in weft.report()["faults"]]
+    assert once[-1] == 1 and 0.3 < len(once) / len(often) < 0.6

@@ -31,9 +31,10 @@ bool InLibrary(const mcontext_t& machine) {
   return CodeAt(machine) >= library_start && CodeAt(machine) < library_end;
 }
 
-// Not a system call, nor PUSHF, which would show the trap flag.
+// Not a system call, nor PUSHF, which would show the trap flag, nor INT3: a debugger would take its
+// breakpoint for one of our steps, and pass it on.
 bool CanStep(const uint8_t* code) {
-  return code[0] != 0x9c && (code[0] != 0x0f || code[1] != 0x05);
+  return code[0] != 0x9c && code[0] != 0xcc && (code[0] != 0x0f || code[1] != 0x05);
 }
 
 uint64_t DigestOf(const void* start, size_t bytes, uint64_t digest) {
