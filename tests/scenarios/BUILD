@@ -13,6 +13,7 @@ cc_test(
         "//scenarios/record",
         "//scenarios/report",
         "//scenarios/run:verdict",
+        "//scenarios/run:world",
         "//tools/bazel/system:gtest",
     ],
 )
