@@ -189,8 +189,8 @@ def test_a_breakpoint_in_a_polling_loop_is_not_the_programs_fault(weft):
           puts("all looked at");
         }""")
     subprocess.check_call(["cc", "-g", "-o", "polls", "polls.c"], cwd=weft.directory)
-    result = weft("run", *VIRTUAL, "--gdb", "a:polls", "--", "./polls",
-                  input="break look if looks == 200\ncontinue\nprint looks\ncontinue\nquit\n").expect()
+    session = "break look if looks == 200\ncontinue\nprint looks\ncontinue\nquit\n"
+    result = weft("run", *VIRTUAL, "--gdb", "a:polls", "--", "./polls", input=session).expect()
     assert "= 200" in result.out and "all looked at" in result.out
 
 
