@@ -97,7 +97,8 @@ TEST(Skylake, AWindowIsClosedUntilItsLimitIsSet) {
   rig.a.Put<uint32_t>(4, 4096, 3);
   rig.Settle();
   EXPECT_EQ(rig.b.At<uint32_t>(2 * kBuffer), 0U);
-  EXPECT_EQ(rig.b.At<uint64_t>(2 * kBuffer + 4092), 2U);
+  EXPECT_EQ(rig.b.At<uint32_t>(2 * kBuffer + 4092), 2U);
+  EXPECT_EQ(rig.b.At<uint32_t>(2 * kBuffer + 4096), 0U);
   EXPECT_EQ(rig.b.Misses(), 2);
 }
 
