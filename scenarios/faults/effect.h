@@ -34,8 +34,8 @@ struct Targets {
   // How many effects hold each device out of its slot.
   std::map<scenarios::Device*, uint32_t> removals;
   std::map<std::type_index, std::any> shared;
-  // Of all faults together, at the coordinator.
-  uint64_t fired = 0;
+  // At the coordinator, until they are taken: how often each fault fired, by its index.
+  std::map<size_t, uint64_t> new_firings;
 };
 
 class Effect {

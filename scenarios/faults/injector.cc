@@ -75,7 +75,7 @@ void Injector::Start() {
 void Injector::Clear() {
   hooks_.clear();
   watchers_.clear();
-  for (RunningFault& fault : faults_) fault.Stop();
+  while (cleared_ < faults_.size()) faults_[cleared_++].Stop();
 }
 
 void Injector::ReportUnfired() {

@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "fabric/network.h"
@@ -50,8 +51,9 @@ class Injector {
 
   // In the order of Add().
   const std::deque<RunningFault>& faults() const { return faults_; }
-  // Of all faults together.
-  uint64_t fired() const { return targets_.fired; }
+  // How often each fault has fired since the last call, by its index. The others are left out.
+  std::map<size_t, uint64_t> TakeFirings() { return std::exchange(targets_.new_firings, {}); }
+  bool has_new_firings() const { return !targets_.new_firings.empty(); }
 
  private:
   void Watch(RunningFault& fault, const PacketTrigger& trigger);
@@ -66,6 +68,7 @@ class Injector {
                                    faults_[number - 1].OnFired(occasion);
                                  }};
   std::deque<RunningFault> faults_;
+  size_t cleared_ = 0;  // So many of the first have been stopped.
   // By fault point.
   std::map<const void*, std::vector<RunningFault*>> watchers_;
   std::vector<FaultHook> hooks_;

@@ -214,7 +214,7 @@ void RunningFault::StartEffect(std::optional<uint32_t> host, std::optional<net::
 
 void RunningFault::OnFired(const std::string& occasion) {
   std::string when;  // Only the first is put into words.
-  ++targets_.fired;
+  ++targets_.new_firings[number_ - 1];
   if (++fired_ == 1) {
     when = started_ ? "at " + ToString(targets_.simulation.now() - *started_) : "during set-up";
   }

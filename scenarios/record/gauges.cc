@@ -67,12 +67,8 @@ void Gauges::Read(const Time& now) {
 }
 
 void Gauges::CountFaults() {
-  const std::vector<uint64_t> fired = sources_.faults_fired();
-  fired_.resize(fired.size());
-  for (size_t fault = 0; fault < fired.size(); ++fault) {
-    if (const uint64_t more = fired[fault] - std::exchange(fired_[fault], fired[fault]); more != 0)
-      firings_[{periods_.size() - 1, fault}] += static_cast<float>(more);
-  }
+  for (const auto& [fault, count] : sources_.take_firings())
+    firings_[{periods_.size() - 1, fault}] += static_cast<float>(count);
 }
 
 // An idle period loses the half intervals that merge into its neighbours, and may become empty.
@@ -278,10 +274,12 @@ void Gauges::Finish(const Time& length, History& history) {
   history.marked = Largest(marked_, graph_.hosts(), /*by_peak=*/false);
   history.paused = Largest(paused_, graph_.hosts(), /*by_peak=*/false);
   history.queue_shares = QueueShares();
-  for (size_t fault = 0; fault < fired_.size(); ++fault)
-    history.fired.push_back({fmt::format("fault {}", fault + 1), {}});
-  for (const auto& [key, count] : firings_)
-    ValueAt(history.fired[key.second].values, key.first) = count;
+  for (const auto& [key, count] : firings_) {
+    const auto [period, fault] = key;
+    while (history.fired.size() <= fault)
+      history.fired.push_back({fmt::format("fault {}", history.fired.size() + 1), {}});
+    ValueAt(history.fired[fault].values, period) = count;
+  }
 }
 
 }  // namespace weft::scenarios

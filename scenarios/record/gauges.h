@@ -19,10 +19,11 @@ class Gauges {
   static constexpr size_t kMaxPeriods = 400;
   static constexpr size_t kMaxSeries = 6;
 
-  // Totals so far.
   struct Sources {
+    // So far.
     std::function<uint64_t(uint32_t host)> bytes_sent;
-    std::function<std::vector<uint64_t>()> faults_fired;
+    // Since the last call, by the fault's index.
+    std::function<std::map<size_t, uint64_t>()> take_firings;
     // The distribution of queues leaves this out.
     Time warm_up = {};
   };
@@ -74,8 +75,7 @@ class Gauges {
   std::vector<Gauge> queued_;
   std::vector<Gauge> marked_;
   std::vector<Gauge> paused_;
-  // Each fault's total, and its firings by period and fault. Most faults fire in few periods.
-  std::vector<uint64_t> fired_;
+  // By period and fault. Most faults fire in few periods.
   std::map<std::pair<size_t, size_t>, float> firings_;
   // For how long queues had each length but zero, which is rounded up to five significant bits.
   std::map<uint64_t, uint64_t> microseconds_of_queue_;

@@ -79,11 +79,10 @@ void Recorder::Watch(uint32_t host, nic::Adapter& adapter) {
 }
 
 // An NTB emits no packet events, so its traffic is sampled here.
-void Recorder::Poll(uint64_t faults_fired) {
+void Recorder::Poll(bool fault_fired) {
   if (simulation_.divided()) return;
-  const bool fired = std::exchange(faults_fired_, faults_fired) != faults_fired;
-  if (fired || adapters_ < network_.graph().hosts()) Now();
-  if (fired) gauges_.CountFaults();
+  if (fault_fired || adapters_ < network_.graph().hosts()) Now();
+  if (fault_fired) gauges_.CountFaults();
 }
 
 Recorder::Record Recorder::Finish(const Time& length) {

@@ -24,7 +24,7 @@ class Recorder {
 
   void Watch(uint32_t host, nic::Adapter& adapter);
   // Between slices of time, for what happens with no packet and no request.
-  void Poll(uint64_t faults_fired);
+  void Poll(bool fault_fired);
 
   struct Record {
     History history;
@@ -60,7 +60,6 @@ class Recorder {
   MessageType<std::string_view, std::string_view, WorkStep> steps_;
   std::vector<Subscription> subscriptions_;  // Empty once the record is finished.
   uint32_t adapters_ = 0;
-  uint64_t faults_fired_ = 0;
 };
 
 }  // namespace weft::scenarios

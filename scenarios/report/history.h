@@ -86,7 +86,7 @@ struct History {
   // After the warm-up, over the switches' ports that carried data: lengths of queue, each with the
   // share of the time for which a queue was no longer.
   std::vector<std::pair<uint64_t, double>> queue_shares;
-  // How often each fault fired.
+  // How often each fault fired, up to the last that did.
   std::vector<Series> fired;
 
   std::vector<LatencyCurve> latencies;

@@ -203,16 +203,11 @@ void Session::WatchActivity(bool of_guests) {
 }
 
 void Session::StartRecording() {
-  const auto faults_fired = [this] {
-    std::vector<uint64_t> fired;
-    for (const faults::RunningFault& fault : world_.injector().faults())
-      fired.push_back(fault.fired());
-    return fired;
-  };
-  recorder_.emplace(world_.simulation(), world_.network(),
-                    Gauges::Sources{[this](uint32_t host) { return world_.bytes_sent(host); },
-                                    faults_fired, plan_.warm_up},
-                    options_.trace);
+  recorder_.emplace(
+      world_.simulation(), world_.network(),
+      Gauges::Sources{[this](uint32_t host) { return world_.bytes_sent(host); },
+                      [this] { return world_.injector().TakeFirings(); }, plan_.warm_up},
+      options_.trace);
   if (plan_.series)
     series_.emplace(world_.simulation(), plan_, world_.network(), world_.workload().hosts());
   for (uint32_t host = 0; host < plan_.ports.size(); ++host) {
@@ -277,7 +272,7 @@ bool Session::Over() {
   if (ended()) return true;
   // There, they come at the same place in the programs' output in each run.
   if (options_.virtual_clock) findings_.PrintSettled(world_.simulation().findings().all());
-  if (recorder_) recorder_->Poll(world_.injector().fired());
+  if (recorder_) recorder_->Poll(world_.injector().has_new_firings());
   for (const Until::Threshold& threshold : plan_.until.thresholds) {
     if (static_cast<double>(world_.Read(threshold.counter)) >= threshold.at_least)
       End(Ending::kUntil);
