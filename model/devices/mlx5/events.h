@@ -73,6 +73,10 @@ inline constexpr Event<> kDoorbellInReset{
 inline constexpr Event<Opcode, fact::Peer, std::string_view> kQpTooEarly{
     cause::kQpTooEarly,
     "dropped {} from {} because it is in state {}. Bring both QPs to RTR before either sends."};
+inline constexpr Event<Opcode, fact::Peer> kQpReset{
+    cause::kQpTooEarly,
+    "dropped {} from {} because it has been reset, and is not back in RTR. Let the peer finish "
+    "before this QP is reset or destroyed."};
 inline constexpr Event<Opcode, IpAddress, IpAddress> kWrongPeer{
     cause::kWrongPeer, "dropped {} from {}: it is connected to {}."};
 inline constexpr Event<Opcode, IpAddress> kWrongService{
@@ -241,6 +245,8 @@ inline constexpr net::LossReason kNoSuchQp{"has no such QP (unknown-qp)"};
 inline constexpr net::LossReason kProgramGone{"has lost the program of that QP"};
 inline constexpr net::LossReason kQpFailed{"has that QP in the error state"};
 inline constexpr net::LossReason kQpNotReady{"has not brought that QP to RTR (qp-not-ready)"};
+inline constexpr net::LossReason kQpReset{"has reset that QP"};
+inline constexpr net::LossReason kQpNeverAsked{"has a QP of that number which has sent nothing"};
 inline constexpr net::LossReason kOtherGid{"has that QP connected to another GID (invalid-packet)"};
 inline constexpr net::LossReason kOtherService{"has a QP of another type there (invalid-packet)"};
 inline constexpr net::LossReason kOtherQp{"gets them on another QP (qp-mismatch)"};

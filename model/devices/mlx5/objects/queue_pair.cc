@@ -101,6 +101,7 @@ Result<Done> QueuePair::Modify(const ModifyQp& command) {
   Status status = Status::kOk;
   switch (command.transition) {
     case Transition::kToReset:
+      was_reset_ |= state() >= QpState::kRtr;
       Reset();
       return Done();
     case Transition::kToError:
@@ -234,9 +235,7 @@ void QueuePair::Receive(const net::Frame& frame) {
     card().Report(cause::kQpHasFailed);
     card().NoteLoss(frame, abandoned() ? loss::kProgramGone : loss::kQpFailed);
   } else if (state() < QpState::kRtr) {
-    Report(event::kQpTooEarly(frame.transport.opcode, frame.ip.source, NameOf(state())),
-           &early_packets_);
-    card().NoteLoss(frame, loss::kQpNotReady);
+    DropBeforeRtr(frame);
   } else {
     if (state() == QpState::kRtr && connected() && !std::exchange(heard_from_peer_, true)) {
       tables_.eqs.Raise(Event(EventType::kCommunicationEstablished, number()));
@@ -244,6 +243,23 @@ void QueuePair::Receive(const net::Frame& frame) {
     // A reliable sender tries again, so packets that came too early have cost only time.
     if (!sends_datagrams() && type() != QpType::kUc) Withdraw(early_packets_);
     transport_->Receive(frame);
+  }
+}
+
+// Only a request can come too early. Linux also resets each QP just before it destroys it.
+void QueuePair::DropBeforeRtr(const net::Frame& frame) {
+  const net::Opcode opcode = frame.transport.opcode;
+  if (opcode == net::kCnp) {
+    card().Report(cause::kCnpIgnored);
+  } else if (opcode.traits().response) {
+    card().Report(cause::kStaleResponse);
+    card().NoteLoss(frame, was_reset_ ? loss::kQpReset : loss::kQpNeverAsked);
+  } else if (was_reset_) {
+    Report(event::kQpReset(opcode, frame.ip.source), &early_packets_);
+    card().NoteLoss(frame, loss::kQpReset);
+  } else {
+    Report(event::kQpTooEarly(opcode, frame.ip.source, NameOf(state())), &early_packets_);
+    card().NoteLoss(frame, loss::kQpNotReady);
   }
 }
 

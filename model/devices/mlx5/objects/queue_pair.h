@@ -125,6 +125,7 @@ class QueuePair final : public QueueOwner {
   void TakeOptional(const ModifyQp& command);
   Status ChangeWhileReady(const ModifyQp& command);
   void OnSendWork();
+  void DropBeforeRtr(const net::Frame& frame);
 
   Tables tables_;
   CreateQp config_;
@@ -134,6 +135,7 @@ class QueuePair final : public QueueOwner {
   nic::Use srq_use_;
   QpStatus status_;
   bool heard_from_peer_ = false;
+  bool was_reset_ = false;  // After it had been in use.
   bool given_no_read_depth_ = false;
   ProvisionalFinding early_packets_;
   nic::LostTime lost_time_{number()};

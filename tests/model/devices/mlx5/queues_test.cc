@@ -70,6 +70,28 @@ TEST(QpState, RequestIsDroppedInInitAndTakenInRtrWhichRaisesOneEvent) {
   EXPECT_EQ(rig.Findings(), "");  // Withdrawn, since the peer sent again.
 }
 
+TEST(QpState, AnswerThatComesAfterAResetIsNobodysMistake) {
+  Rig rig;
+  auto [client, server] = rig.Connect();
+  rig.b.Hit("ACK", {.delay = Microseconds(500)});
+  client.Write(rig.a.Register(8), rig.b.Register(8));
+  rig.RunFor(Microseconds(100));
+  ASSERT_NE(rig.b.Sent(), "");
+  client.Modify(kToReset);
+  EXPECT_EQ(client.Outcomes(), "");
+  EXPECT_EQ(rig.Findings(), "");
+}
+
+TEST(QpState, RequestThatComesAfterAResetIsNotCalledEarly) {
+  Rig rig;
+  auto [client, server] = rig.Connect();
+  server.Modify(kToReset);
+  client.Write(rig.a.Register(8), rig.b.Register(8));
+  rig.RunFor(Milliseconds(1));
+  ASSERT_EQ(rig.Findings(), "qp-not-ready");
+  EXPECT_NE(rig.LastFindingText().find("has been reset"), std::string::npos);
+}
+
 TEST(QpState, SendPostedBeforeRtsWaitsForIt) {
   Rig rig;
   End& client = rig.Create(rig.a);
