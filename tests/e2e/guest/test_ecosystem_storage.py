@@ -26,8 +26,9 @@ def test_nvme_keeps_every_byte(weft):
 
 def test_nvme_keeps_them_through_loss_and_a_link_flap(weft):
     loss = "packet { probability: 0.01 } drop {}"
+    # With the timeout that rdma_cm chooses, a QP keeps trying for 15 s.
     flap = """packet { from: "a" opcode: "RC_RDMA_READ_REQUEST" nth: 50 }
-              link_flap { between: ["a", "s"] down: "10s" }"""
+              link_flap { between: ["a", "s"] down: "20s" }"""
     assert fio_verified(run(weft, "nvme", "--fault", loss, "--fault", flap))
     assert all(fault["fired"] > 0 for fault in weft.report()["faults"])
     assert weft.report()["counters"]["a.packet_seq_err"] > 0
