@@ -163,10 +163,11 @@ fuzzer(
 fuzzer(
     name = "scenario",
     srcs = ["scenario_mutator.cc"],
-    linkopts = ["-Wl,--wrap=fopen,--wrap=access"],
+    linkopts = ["-Wl,--wrap=fopen,--wrap=access,--wrap=_ZN4weft7traffic6ExpandERKNS0_10CollectiveEm"],
     takes_steps = False,
     deps = [
         ":bus",
+        "//hostif/traffic:flows",
         "//scenarios/devices:all",
         "//scenarios/library",
         "//scenarios/run:world",

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 
+#include "hostif/traffic/flows/collectives.h"
 #include "scenarios/plan/load.h"
 #include "scenarios/run/division.h"
 #include "scenarios/run/world.h"
@@ -119,6 +120,18 @@ extern "C" int __wrap_access(const char* /*path*/, int /*mode*/) {
   return named_file && !named_file->empty() ? -1 : 0;
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+// And those of traffic::Expand(). A collective that would load slowly is refused as too large.
+using Transfers = Expected<std::vector<traffic::Transfer>, double>;
+Transfers RealExpand(const traffic::Collective& collective,
+                     uint64_t most) asm("__real__ZN4weft7traffic6ExpandERKNS0_10CollectiveEm");
+Transfers ExpandIfSmall(const traffic::Collective& collective,
+                        uint64_t most) asm("__wrap__ZN4weft7traffic6ExpandERKNS0_10CollectiveEm");
+Transfers ExpandIfSmall(const traffic::Collective& collective, uint64_t most) {
+  Transfers transfers = RealExpand(collective, std::min<uint64_t>(most, 500));
+  if (transfers.ok()) return transfers;
+  return transfers.error() + traffic::FlowLimits::kFlows;
+}
 
 extern "C" int FuzzScenario(const uint8_t* data, size_t size) {
   constexpr int kNotForTheCorpus = -1;
