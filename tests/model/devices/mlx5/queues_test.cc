@@ -88,7 +88,7 @@ TEST(QpState, RequestThatComesAfterAResetIsNotCalledEarly) {
   server.Modify(kToReset);
   client.Write(rig.a.Register(8), rig.b.Register(8));
   rig.RunFor(Milliseconds(1));
-  ASSERT_EQ(rig.Findings(), "qp-not-ready");
+  ASSERT_EQ(rig.NewFindings(), "qp-not-ready");
   EXPECT_NE(rig.LastFindingText().find("has been reset"), std::string::npos);
 }
 
