@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <atomic>
+#include <type_traits>
 
 #include "hostif/process/uverbs/context.h"
 
@@ -13,10 +14,17 @@ constexpr size_t kMaxLoggedWrites = 1 << 14;
 constexpr size_t kMaxFreed = 1 << 16;
 constexpr Range kAllMemory{0, uint64_t{1} << 57};
 
-template <typename T>
-T ArgumentOf(const Syscall& syscall) {
+// A caller that is killed during its call has no memory to read the argument from.
+template <typename T, typename Handler>
+int64_t WithArgument(const Syscall& syscall, Handler handle) {
   T argument{};
-  return syscall.Read(syscall.request().address, MutableBytesOf(argument)) ? argument : T{};
+  if (!syscall.Read(syscall.request().address, MutableBytesOf(argument))) return -EFAULT;
+  if constexpr (std::is_void_v<decltype(handle(argument))>) {
+    handle(argument);
+    return 0;
+  } else {
+    return handle(argument);
+  }
 }
 
 template <typename T>
@@ -61,43 +69,46 @@ int64_t Sanitizer::Answer(const Syscall& syscall) {
                          report);
   };
   switch (static_cast<Message>(syscall.request().size)) {
-    case Message::kSignalsAll: {
-      const auto* qp = context ? context->Peek<uverbs::Qp>(ArgumentOf<uint32_t>(syscall)) : nullptr;
-      return qp != nullptr && qp->signal_all ? 1 : 0;
-    }
+    case Message::kSignalsAll:
+      return WithArgument<uint32_t>(syscall, [&](uint32_t handle) {
+        const auto* qp = context ? context->Peek<uverbs::Qp>(handle) : nullptr;
+        return qp != nullptr && qp->signal_all ? 1 : 0;
+      });
     case Message::kReport:
-      RecordMistake(kernel_, located(ArgumentOf<Report>(syscall)));
-      return 0;
+      return WithArgument<Report>(
+          syscall, [&](const Report& report) { RecordMistake(kernel_, located(report)); });
     case Message::kFailed:
-      AddFailedRequest(kernel_, located({.request = ArgumentOf<Posted>(syscall)}));
-      return 0;
+      return WithArgument<Posted>(syscall, [&](const Posted& request) {
+        AddFailedRequest(kernel_, located({.request = request}));
+      });
     case Message::kWrites:
-      return ListWrites(syscall, *space);
+      return WithArgument<uint64_t>(
+          syscall, [&](uint64_t since) { return Respond(syscall, ListWrites(*space, since), 0); });
     case Message::kMappingChange:
-      return NextMappingChange(syscall, *space);
-    case Message::kFreed: {
-      pruner_.Prune(freed_, [](const auto& entry) { return entry.second.space.expired(); });
-      if (freed_.size() == kMaxFreed) freed_.clear();
-      const auto report = ArgumentOf<Report>(syscall);
-      freed_.insert_or_assign({space.get(), report.request.range.start},
-                              Freed{space, located(report)});
-      return 0;
-    }
+      return WithArgument<uint64_t>(
+          syscall, [&](uint64_t number) { return NextMappingChange(syscall, *space, number); });
+    case Message::kFreed:
+      return WithArgument<Report>(syscall, [&](const Report& report) {
+        pruner_.Prune(freed_, [](const auto& entry) { return entry.second.space.expired(); });
+        if (freed_.size() == kMaxFreed) freed_.clear();
+        freed_.insert_or_assign({space.get(), report.request.range.start},
+                                Freed{space, located(report)});
+      });
     case Message::kAllocated:
-      freed_.erase({space.get(), ArgumentOf<Range>(syscall).start});
-      return 0;
+      return WithArgument<Range>(syscall,
+                                 [&](Range block) { freed_.erase({space.get(), block.start}); });
     case Message::kHoldBack:
-      held_.Add(*space, located({.request = ArgumentOf<Posted>(syscall)}));
-      return 0;
+      return WithArgument<Posted>(syscall, [&](const Posted& request) {
+        held_.Add(*space, located({.request = request}));
+      });
     case Message::kDeliver:
-      held_.Deliver(*space, ArgumentOf<Range>(syscall));
-      return 0;
+      return WithArgument<Range>(syscall, [&](Range range) { held_.Deliver(*space, range); });
   }
   return -EINVAL;
 }
 
-int64_t Sanitizer::ListWrites(const Syscall& syscall, const AddressSpace& space) const {
-  Writes list{.since = ArgumentOf<uint64_t>(syscall)};
+Writes Sanitizer::ListWrites(const AddressSpace& space, uint64_t since) const {
+  Writes list{.since = since};
   list.complete = list.since >= last_forgotten_;
   for (auto write = writes_.rbegin(); write != writes_.rend() && write->number > list.since;
        ++write) {
@@ -106,11 +117,11 @@ int64_t Sanitizer::ListWrites(const Syscall& syscall, const AddressSpace& space)
     if (!list.complete) break;
     list.ranges[list.count++] = write->range;
   }
-  return Respond(syscall, list, 0);
+  return list;
 }
 
-int64_t Sanitizer::NextMappingChange(const Syscall& syscall, const AddressSpace& space) const {
-  auto number = ArgumentOf<uint64_t>(syscall);
+int64_t Sanitizer::NextMappingChange(const Syscall& syscall, const AddressSpace& space,
+                                     uint64_t number) const {
   // Any of its pages may have gone in the changes that are forgotten.
   if (number < changes_.complete_since())
     return Respond(syscall, MappingChange{.number = changes_.oldest(), .range = kAllMemory}, 1);

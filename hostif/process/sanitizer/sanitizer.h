@@ -41,8 +41,9 @@ class Sanitizer : public RegionObserver {
   using Place = std::pair<const AddressSpace*, uint64_t>;
 
   void Publish(uint64_t Counters::* counter, uint64_t value);
-  int64_t ListWrites(const Syscall& syscall, const AddressSpace& space) const;
-  int64_t NextMappingChange(const Syscall& syscall, const AddressSpace& space) const;
+  Writes ListWrites(const AddressSpace& space, uint64_t since) const;
+  int64_t NextMappingChange(const Syscall& syscall, const AddressSpace& space,
+                            uint64_t number) const;
   void CheckNotFreed(const Pin& pin, Range used, bool written) const;
 
   Kernel& kernel_;

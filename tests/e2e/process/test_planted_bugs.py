@@ -204,3 +204,23 @@ def test_a_program_that_was_built_again_shows_its_new_functions(weft):
          "for name in first other; do cc -g -DNAME=$name -o crash crash.c -libverbs; ./crash; done")
     functions = {thread["frames"][0]["function"] for thread in weft.report()["threads"]}
     assert functions == {"first", "other"}
+
+
+def test_a_message_of_the_sanitizer_that_cannot_be_read_blames_nobody(weft):
+    """As when its sender is killed before the simulator has looked at it."""
+    weft.write("unreadable.cc", """
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        #include <cerrno>
+        #include "hostif/process/protocol.h"
+        #include "hostif/process/sanitizer/protocol.h"
+        int main() {
+          using namespace weft::process;
+          const uint64_t tag = protocol::kCallTag | uint32_t(protocol::Call::kSanitizer);
+          for (long message = 0; message <= long(sanitizer::Message::kDeliver); ++message)
+            if (syscall(SYS_lseek, tag << 32 | ~0U, 0L, message) != -1 || errno != EFAULT) return 1;
+        }""")
+    subprocess.run(["c++", "-std=c++20", f"-I{ROOT}", "unreadable.cc"], cwd=weft.directory,
+                   check=True)
+    weft("run", "--sanitize", "--out", "out", "--", "./a.out").expect()
+    assert weft.report()["findings"] == []
