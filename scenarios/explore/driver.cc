@@ -35,7 +35,7 @@ std::vector<std::string> ProbeCommand(const Trial& trial, std::chrono::milliseco
   if (!trial.has_fault()) command.emplace_back("--once");
   if (trial.allocation != 0)
     command.insert(command.end(), {"--fail-allocation", std::to_string(trial.allocation)});
-  // The rest is for the boot. Only the command can tell where the driver hangs.
+  // The command must give up first, since only it can tell where the driver hangs.
   const auto patience = std::chrono::ceil<std::chrono::seconds>(timeout * 2 / 3);
   if (patience.count() != 0)
     command.insert(command.end(), {"--timeout", std::to_string(patience.count())});

@@ -80,6 +80,11 @@ ErrorOr<pid_t> SharedBoot::Start(const Trial& trial, const std::vector<std::stri
   return fmt::format("cannot start a run in {}: {}", directory_, strerror(errno));
 }
 
+bool SharedBoot::IsBooting() const {
+  const std::optional<std::string> text = Ask({std::string(control::kStatus)});
+  return text && text->starts_with(fmt::format("fabric {}: starting", fabric_));
+}
+
 void SharedBoot::Judge(std::optional<int> status, Trial& trial) {
   const std::optional<std::string> text = Ask({std::string(control::kStatus)});
   ReadStatus(text.value_or(""), static_cast<int>(trial.faults.size()), known_, trial.report);

@@ -31,6 +31,7 @@ class SharedBoot {
   // runs `command` there. `pause` waits a moment, and returns false to give up.
   ErrorOr<pid_t> Start(const Trial& trial, const std::vector<std::string>& command,
                        const std::function<bool()>& pause);
+  bool IsBooting() const;
   // `status` is that of the `weft on`, or none if that had to be killed.
   void Judge(std::optional<int> status, Trial& trial);
 

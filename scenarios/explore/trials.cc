@@ -273,6 +273,18 @@ Trials::Running Trials::StartShared(const Trial& trial, size_t index, std::deque
   return run;
 }
 
+// As in a `weft run`, time counts from when the guest is ready.
+void Trials::KeepTime(Running& run) const {
+  constexpr std::chrono::milliseconds kBetweenQuestions(250);
+  if (Clock::now() - run.start <= (run.booting ? kBetweenQuestions : timeout)) return;
+  if (run.booting) {
+    run.booting = run.boot->IsBooting();
+    run.start = Clock::now();
+  } else if (!std::exchange(run.overdue, true)) {
+    kill(run.pid, SIGKILL);
+  }
+}
+
 bool Trials::Pause() {
   if (os::IsReady(signals_.descriptor(), POLLIN, /*milliseconds=*/4)) signals_.Take();
   return signal() == 0;
@@ -303,10 +315,7 @@ std::vector<Trial> Trials::Run(std::vector<Trial> trials, const KeepGoing& keep_
       for (const Running& run : running) kill(run.pid, run.boot != nullptr ? SIGKILL : SIGTERM);
     }
     for (Running& run : running) {
-      // A `weft run` keeps its own time.
-      if (run.boot != nullptr && Clock::now() - run.start > timeout &&
-          !std::exchange(run.overdue, true))
-        kill(run.pid, SIGKILL);
+      if (run.boot != nullptr) KeepTime(run);
       int status = 0;
       if (waitpid(run.pid, &status, WNOHANG) == 0) continue;
       Trial& trial = trials[run.index];

@@ -53,6 +53,7 @@ class Trials {
     size_t index;
     std::chrono::steady_clock::time_point start;
     SharedBoot* boot = nullptr;
+    bool booting = true;
     bool overdue = false;
   };
 
@@ -60,6 +61,8 @@ class Trials {
   // In one of `boots` that none of the `running` has, or else in a new one.
   Running StartShared(const Trial& trial, size_t index, std::deque<SharedBoot>& boots,
                       const std::vector<Running>& running);
+  // Ends a run in a shared boot that has had its time. A `weft run` keeps its own.
+  void KeepTime(Running& run) const;
   std::vector<std::string> HostArguments() const;
   std::string DirectoryOf(size_t index) const;
 

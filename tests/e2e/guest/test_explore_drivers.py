@@ -1,14 +1,17 @@
 """weft explore --vm: faults in a driver's probe and removal."""
 
 import json
+import os
 import re
 import shlex
 import shutil
+import signal
+import time
 
 import pytest
 
 from guests import PATIENCE
-from support import ROOT
+from support import ROOT, wait_until
 
 LAST_STEP = "  if (error) postcard_remove(client, ntb);\n"
 
@@ -42,6 +45,22 @@ def test_several_commands_fail_in_one_guest(weft):
     # A probe gives up without its queue of events, and a removal goes on whatever happens.
     assert (verdicts["CREATE_EQ"], verdicts["DESTROY_EQ"]) == ("failed", "passed")
     assert weft.leftovers() == []
+
+
+@pytest.mark.full
+def test_a_slow_boot_is_no_hang_of_the_driver(weft):
+    def started(program):
+        return [pid for pid, command in weft.processes().items() if program in command]
+
+    explorer = weft.start("explore", "--vm", "--device", "efa", "--kinds", "fail_command",
+                          "--budget", 1, "--timeout", "60s")
+    wait_until(lambda: started(" serve "), "the shared boot", 8 * PATIENCE)
+    [qemu] = wait_until(lambda: started("-name guest=a "), "its QEMU", PATIENCE)
+    os.kill(qemu, signal.SIGSTOP)
+    time.sleep(61)
+    os.kill(qemu, signal.SIGCONT)
+    explorer.wait(4 * PATIENCE).expect(0)
+    assert [run["verdict"] for run in runs(weft)] == ["failed"]
 
 
 @pytest.mark.full
