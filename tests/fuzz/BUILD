@@ -163,7 +163,11 @@ fuzzer(
 fuzzer(
     name = "scenario",
     srcs = ["scenario_mutator.cc"],
-    linkopts = ["-Wl,--wrap=fopen,--wrap=access,--wrap=_ZN4weft7traffic6ExpandERKNS0_10CollectiveEm"],
+    linkopts = [
+        "-Wl,--wrap=fopen,--wrap=access",
+        "-Wl,--wrap=_ZN4weft7traffic6ExpandERKNS0_10CollectiveEm",
+        "-Wl,--wrap=_ZN4weft7traffic9FlowStore3AddERKNS0_4FlowE",
+    ],
     takes_steps = False,
     deps = [
         ":bus",

@@ -22,6 +22,11 @@ namespace {
 // While this is set, the loader finds it under every name, and no real file.
 std::optional<std::string> named_file;
 
+// Ends the loading of traffic that is allowed, but would take so long as to look like a hang.
+struct TooManyFlows {
+  static constexpr uint64_t kFrom = 500;
+};
+
 scenarios::Request RequestOf(uint8_t options, const std::array<std::string, 5>& parts) {
   const auto has = [options](int bit) { return (options >> bit & 1) != 0; };
   const auto list = [](const std::string& text) {
@@ -67,7 +72,7 @@ std::vector<std::string_view> ValuesOf(std::string_view name, std::string_view t
   return values;
 }
 
-// A guess at what is allowed, but would take minutes just to load, and so look like a hang.
+// A guess at a fabric that is allowed, but would take minutes to load, and so look like a hang.
 bool MayLoadSlowly(std::string_view text) {
   constexpr uint64_t kRefusedAtOnce = 1'000'000;
   double size = 1;
@@ -78,9 +83,7 @@ bool MayLoadSlowly(std::string_view text) {
       if (number != 0 && number < kRefusedAtOnce) size *= static_cast<double>(number);
     }
   }
-  const auto is_short = [](std::string_view time) { return time.ends_with("us"); };
-  return size > 128 || (text.find("POISSON") != std::string_view::npos &&
-                        !std::ranges::all_of(ValuesOf("duration", text), is_short));
+  return size > 128;
 }
 
 // What a user may well ask for, but which would take more than a moment here.
@@ -105,6 +108,14 @@ void Begin(const scenarios::Plan& plan) {
   world.ReadFlows();
 }
 
+void LoadAndBegin(const scenarios::Request& request, bool prints, bool with_defaults) {
+  const auto plan = scenarios::Load(request);
+  Require(plan.ok() || !plan.error().empty(), "a refusal has a reason");
+  if (plan.ok() && prints) PrintAndLoadAgain(request, with_defaults);
+  named_file.reset();
+  if (plan.ok() && !plan->has_program_hosts() && !IsLarge(*plan)) Begin(*plan);
+}
+
 }  // namespace
 
 // The linker sends the loader's calls here.
@@ -121,16 +132,26 @@ extern "C" int __wrap_access(const char* /*path*/, int /*mode*/) {
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
-// And those of traffic::Expand(). A collective that would load slowly is refused as too large.
+// And those of traffic::Expand() and FlowStore::Add().
 using Transfers = Expected<std::vector<traffic::Transfer>, double>;
 Transfers RealExpand(const traffic::Collective& collective,
                      uint64_t most) asm("__real__ZN4weft7traffic6ExpandERKNS0_10CollectiveEm");
-Transfers ExpandIfSmall(const traffic::Collective& collective,
-                        uint64_t most) asm("__wrap__ZN4weft7traffic6ExpandERKNS0_10CollectiveEm");
-Transfers ExpandIfSmall(const traffic::Collective& collective, uint64_t most) {
-  Transfers transfers = RealExpand(collective, std::min<uint64_t>(most, 500));
-  if (transfers.ok()) return transfers;
-  return transfers.error() + traffic::FlowLimits::kFlows;
+Transfers ExpandIfFew(const traffic::Collective& collective,
+                      uint64_t most) asm("__wrap__ZN4weft7traffic6ExpandERKNS0_10CollectiveEm");
+void RealAdd(traffic::FlowStore& flows,
+             const traffic::Flow& flow) asm("__real__ZN4weft7traffic9FlowStore3AddERKNS0_4FlowE");
+void AddIfFew(traffic::FlowStore& flows,
+              const traffic::Flow& flow) asm("__wrap__ZN4weft7traffic9FlowStore3AddERKNS0_4FlowE");
+
+Transfers ExpandIfFew(const traffic::Collective& collective, uint64_t most) {
+  Transfers transfers = RealExpand(collective, std::min(most, TooManyFlows::kFrom));
+  if (!transfers.ok() && transfers.error() <= static_cast<double>(most)) throw TooManyFlows();
+  return transfers;
+}
+
+void AddIfFew(traffic::FlowStore& flows, const traffic::Flow& flow) {
+  if (flows.size() >= TooManyFlows::kFrom) throw TooManyFlows();
+  RealAdd(flows, flow);
 }
 
 extern "C" int FuzzScenario(const uint8_t* data, size_t size) {
@@ -146,13 +167,14 @@ extern "C" int FuzzScenario(const uint8_t* data, size_t size) {
       parts[part] += static_cast<char>(byte);
     }
   }
-  const scenarios::Request request = RequestOf(data[0], parts);
   named_file = parts[1];
-  const auto plan = scenarios::Load(request);
-  Require(plan.ok() || !plan.error().empty(), "a refusal has a reason");
-  if (plan.ok() && data[0] >> 7 != 0) PrintAndLoadAgain(request, /*with_defaults=*/size % 2 == 0);
-  named_file.reset();
-  if (plan.ok() && !plan->has_program_hosts() && !IsLarge(*plan)) Begin(*plan);
+  try {
+    LoadAndBegin(RequestOf(data[0], parts), /*prints=*/data[0] >> 7 != 0,
+                 /*with_defaults=*/size % 2 == 0);
+  } catch (const TooManyFlows&) {
+    named_file.reset();
+    return kNotForTheCorpus;
+  }
   return 0;
 }
 
