@@ -52,6 +52,10 @@ def loaded_modules() -> Iterator[Any]:
         node = node["next"]
 
 
+def is_starting(module: Any) -> bool:
+    return str(module["state"]) == "MODULE_STATE_COMING"
+
+
 class Hook(gdb.Breakpoint):  # type: ignore
     """Calls `action` whenever the kernel enters a function whose first argument is a module."""
 
@@ -68,33 +72,52 @@ class Hook(gdb.Breakpoint):  # type: ignore
 class Modules:
     def __init__(self, files: dict[str, bytes]) -> None:
         self.files = files
-        self.loaded: set[str] = set()
+        # Whether each was still starting, and so had its .init sections.
+        self.loaded: dict[str, bool] = {}
         self.attached = False
         self.copies = tempfile.TemporaryDirectory()
+
+    def copy_of(self, name: str) -> bytes:
+        return os.fsencode(f"{self.copies.name}/{name}.ko")
+
+    def remove(self, name: str) -> None:
+        gdb.execute(f"remove-symbol-file {quoted(self.copy_of(name))}", to_string=True)
+        os.unlink(self.copy_of(name))
+        del self.loaded[name]
 
     def add(self, module: Any) -> None:
         name = module["name"].string()
         if name not in self.files or not module["sect_attrs"]:
             return
-        copy = os.fsencode(f"{self.copies.name}/{name}.ko")
         # It may be back at another address, or be another build.
         if name in self.loaded:
-            gdb.execute(f"remove-symbol-file {quoted(copy)}", to_string=True)
-            os.unlink(copy)
+            self.remove(name)
+        copy, starting = self.copy_of(name), is_starting(module)
         copy_without_addresses(self.files[name], copy)
         places = " ".join(f"-s {section} {address:#x}"
                           for section, address in sections_of(module).items()
                           if re.fullmatch(r"[\w.]+", section)
-                          and section not in (".symtab", ".strtab"))
+                          and section not in (".symtab", ".strtab")
+                          and (starting or not section.startswith(".init")))
         gdb.execute(f"add-symbol-file {quoted(copy)} {places}", to_string=True)
-        self.loaded.add(name)
+        self.loaded[name] = starting
+
+    def on_start(self, module: Any) -> None:
+        """It may lie where another module was, or the .init sections that Linux has since freed."""
+        present = {each["name"].string(): each for each in loaded_modules()}
+        for name, was_starting in list(self.loaded.items()):
+            if name not in present:
+                self.remove(name)
+            elif was_starting and not is_starting(present[name]):
+                self.add(present[name])
+        self.add(module)
 
     def on_stop(self, _event: Any) -> None:
         """The first stop is when gdb connects. The guest may have been running without it."""
         if self.attached:
             return
         self.attached = True
-        Hook("do_init_module", self.add)
+        Hook("do_init_module", self.on_start)
         try:
             modules = list(loaded_modules())
         except gdb.MemoryError:
