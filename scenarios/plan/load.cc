@@ -190,10 +190,10 @@ Expected<Plan, Mistakes> Read(const Request& request, schema::Scenario& scenario
   ReadPrograms(draft);
   ReadFlows(draft);
   SettleHostKinds(draft);
+  ReadGuests(draft);
   for (const DeviceType* type : DeviceTypes()) {
     if (type->settle != nullptr) type->settle(draft);
   }
-  ReadGuests(draft);
   // Expectations would not find the flows that a mistake kept from being made.
   if (reader.ok()) ReadConditions(draft);
   if (reader.ok()) ReadResults(draft);
