@@ -16,7 +16,8 @@ TEST(Injector, CountsAFaultThatFollowsVeryManyOthers) {
   injector.Add(plan.faults[0].script, "last");
   world.simulation().RunFor(Seconds(1));
   EXPECT_EQ(injector.faults().back().fired(), 1);
-  EXPECT_EQ(injector.TakeFirings(), (std::map<size_t, uint64_t>{{66'000, 1}}));
+  EXPECT_EQ(injector.TakeFirings(),
+            (std::map<size_t, uint64_t>{{injector.faults().size() - 1, 1}}));
   EXPECT_FALSE(injector.has_new_firings());
 }
 

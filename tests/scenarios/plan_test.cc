@@ -1,6 +1,7 @@
 // From a scenario to a plan.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "tests/scenarios/support.h"
@@ -70,6 +71,15 @@ TEST(Plan, IdleHostsStandReadyOnlyInASmallFabric) {
   EXPECT_FALSE(
       PlanOf("star { hosts: 9 }", {.guests = true, .command = {"x"}}).hosts[7].runs_programs);
   EXPECT_FALSE(PlanOf(R"(star { hosts: 3 } flow { from: "h0" to: "h1" })").has_program_hosts());
+}
+
+TEST(Plan, ABridgesModulesFollowItsGuestsKernel) {
+  const Plan plan =
+      PlanOf(R"(host { name: "a" ntb {} } host { name: "b" ntb {} kernel: "backports" }
+                              link { between: ["a", "b"] })",
+             {.guests = true, .command = {"x"}});
+  EXPECT_EQ(std::ranges::count(plan.ports[0]->guest_drivers(), "crc32_generic"), 1);
+  EXPECT_EQ(std::ranges::count(plan.ports[1]->guest_drivers(), "crc32_generic"), 0);
 }
 
 TEST(Plan, ProcessHostsTakeTheirSettings) {

@@ -88,8 +88,9 @@ TEST(QpState, RequestThatComesAfterAResetIsNotCalledEarly) {
   server.Modify(kToReset);
   client.Write(rig.a.Register(8), rig.b.Register(8));
   rig.RunFor(Milliseconds(1));
-  ASSERT_EQ(rig.NewFindings(), "qp-not-ready");
+  ASSERT_EQ(rig.simulation.findings().Count("qp-not-ready"), 1U);
   EXPECT_NE(rig.LastFindingText().find("has been reset"), std::string::npos);
+  EXPECT_EQ(rig.Findings(), "qp-not-ready retries-exhausted");
 }
 
 TEST(QpState, SendPostedBeforeRtsWaitsForIt) {
