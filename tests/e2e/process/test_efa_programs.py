@@ -13,6 +13,7 @@ from support import ROOT, built
 from versions import EFA_STATUSES, LIBEFA_LEAKS_UARS, WHOLE_EFA_FABRIC
 
 SUITE = pathlib.Path("/usr/share/doc/rdma-core/tests")
+TWO_HOSTS = 'host { name: "a" efa {} } host { name: "b" efa {} } link { between: ["a", "b"] }'
 BOTH = ["processes", "guests"]
 # Emulated guests take long over Python, and over libfabric's pools.
 SLOW_IN_GUESTS = ["processes", pytest.param("guests", marks=pytest.mark.full)]
@@ -47,12 +48,13 @@ class Processes:
 
 @pytest.fixture(scope="module")
 def guests(module_weft):
-    return Guests(module_weft, 'host { name: "a" efa {} } host { name: "b" efa {} }'
-                               'link { between: ["a", "b"] }')
+    return Guests(module_weft, TWO_HOSTS)
 
 
 @pytest.fixture
 def hosts(request, weft):
+    if request.param == "fresh guests":
+        return Guests(weft, TWO_HOSTS)
     return request.getfixturevalue("guests") if request.param == "guests" else Processes(weft)
 
 
@@ -105,7 +107,8 @@ def test_libfabric_carries_reliable_messages(hosts, newest, size, shown):
     assert f"{shown} 3 =3" in " ".join(output[-1].split())
 
 
-@on(SLOW_IN_GUESTS)
+# Its mistakes would leave findings in the guests that other tests share.
+@on(["processes", pytest.param("fresh guests", marks=pytest.mark.full)])
 def test_rdma_cores_own_tests_pass(hosts):
     directory = hosts.weft.directory / "tests"
     directory.mkdir(exist_ok=True)
@@ -224,8 +227,7 @@ def test_driver_lists_the_pages_of_a_huge_region_indirectly(weft):
 
 @pytest.mark.full
 def test_the_newest_driver_reads_the_network_statistics(weft):
-    guests = Guests(weft, 'host { name: "a" efa {} } host { name: "b" efa {} }'
-                          'link { between: ["a", "b"] }', "--kernel", "backports",
+    guests = Guests(weft, TWO_HOSTS, "--kernel", "backports",
                     "--fault", 'packet { from: "b" opcode: "SRD_SEND_ONLY" nth: 2 } drop {}')
     guests.pair("ib_send_bw -c SRD -x 0 -F -s 64 -n 10")
     shown = guests.output("b", "cd /sys/class/infiniband/efa_0/ports/1/hw_counters; "
