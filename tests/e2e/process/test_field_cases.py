@@ -37,7 +37,8 @@ CASES = {
         "unroutable-gid": "Use GID index 3", "retries-exhausted": lost_because("r cannot route")}),
     "huge-pages": Case("ibv_reg_mr: Invalid argument", {}, guests=True),
     "translation-entries": Case("ibv_reg_mr: Cannot allocate memory",
-                                {"translation-entries-exhausted": ""}, guests=True),
+                                {"translation-entries-exhausted": "",
+                                 "driver-error": "CREATE_MKEY"}, guests=True),
     "ntb-link-never-up": Case(r"\(12\)", {
         "ntb-window-too-small": r"(?s)bar45_bits: 35.*falls back from state 5 \(ready\)",
         "retries-exhausted": "the link is down"}),
