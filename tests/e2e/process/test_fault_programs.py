@@ -53,6 +53,12 @@ def test_failed_command_gives_its_errno(weft, status, error):
     assert hoard(weft, "MR(pd, 64, 0)", "--fault", fault) == (2, error)
 
 
+@pytest.mark.parametrize("nth, kind", [(1, "CQ"), (2, "QP")])
+def test_a_queue_cannot_be_made_without_its_uar(weft, nth, kind):
+    fault = f'command {{ host: "a" name: "ALLOC_UAR" nth: {nth} }} fail_command {{}}'
+    assert f"Couldn't create {kind}" in weft("run", "--fault", fault, *PINGPONG).expect(1).err
+
+
 def test_slow_command_holds_the_call(weft):
     weft("run", "--out", "out", "--strict", "--fault",
          'command { host: "b" name: "CREATE_QP" } slow_command { by: "500ms" }', *PINGPONG).expect()

@@ -66,6 +66,8 @@ Made<uverbs::Cq> Provider::CreateCq(Call& call, ib_uverbs_ex_create_cq wanted) {
       MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX | MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD;
   if ((wanted.flags & ~kKnownFlags) != 0 || (ring.flags & ~kOptions) != 0)
     co_return device().Refuse("a CQ with real-time stamps");
+  if (const Errno error = CheckUar((ring.flags & MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX) != 0))
+    co_return error;
   if ((ring.flags & MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD) != 0 && ring.cqe_size != 128)
     co_return Explained(EOPNOTSUPP, "only entries of 128 bytes can be padded");
   const std::optional<model::Compression> compression =

@@ -62,6 +62,8 @@ class Provider : public uverbs::FirmwareProvider<Device> {
 
  private:
   Task<Errno> AllocFixedUars(uint32_t count);
+  // Of a new CQ or QP, which `names_one` or leaves the choice to the driver.
+  Errno CheckUar(bool names_one) const;
   Errno MapClockPages();
 
   Doorbells doorbells_;

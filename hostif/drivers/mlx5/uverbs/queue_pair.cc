@@ -120,6 +120,8 @@ Made<uverbs::Qp> Provider::CreateQp(Call& call, ib_uverbs_ex_create_qp wanted,
   if (const Errno error = CheckKind(device(), wanted, ring.flags)) co_return error;
   if (parts.xrcd != nullptr) co_return co_await CreateXrcTarget(*this, call, *parts.xrcd);
   if ((ring.flags & MLX5_QP_FLAG_TYPE_DCT) != 0) co_return DcTarget::Create(*this, call, parts);
+  if (const Errno error = CheckUar((ring.flags & MLX5_QP_FLAG_UAR_PAGE_INDEX) != 0))
+    co_return error;
   const bool initiator = wanted.qp_type == IB_UVERBS_QPT_DRIVER;
   if (initiator && (wanted.max_recv_wr != 0 || wanted.max_recv_sge != 0))
     co_return Explained(EINVAL, "a DC initiator takes no max_recv_wr or max_recv_sge");
