@@ -81,7 +81,8 @@ def test_rping_verifies_its_data(guests):
 @pytest.mark.parametrize("program", PERFTEST)
 def test_perftest(guests, program, connection):
     _, client = guests.pair(f"{program} -F -n 100 {connection}")
-    assert re.search(r"^ *\d+ +100 +\d", client, re.MULTILINE), client
+    # Its times are "inf" when it was preempted while it measured the processor's clock.
+    assert re.search(r"^ *\d+ +100 +(\d|inf)", client, re.MULTILINE), client
 
 
 def test_the_driver_shows_the_cards_counters(guests):

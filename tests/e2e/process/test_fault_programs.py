@@ -35,7 +35,7 @@ def hoard(weft, thing, *options):
     ("qps=20", "QP(pd, QPInitAttr(scq=cq, rcq=cq))", "qps-exhausted"),
     ("cqs=20", "CQ(context, 4)", "cqs-exhausted"),
     ("keys=20", "MR(pd, 64, 0)", "keys-exhausted"),
-    ("uars=20", "(c := Context(name='mlx5_0'), q := CQ(c, 4), QP(PD(c), QPInitAttr(scq=q, rcq=q)))",
+    ("uars=19", "(c := Context(name='mlx5_0'), q := CQ(c, 4), QP(PD(c), QPInitAttr(scq=q, rcq=q)))",
      "uars-exhausted"),
     ("translation_entries=5000", "MR(pd, 1 << 20, 0)", "translation-entries-exhausted")])
 def test_lowered_limit_ends_in_enomem(weft, limit, thing, finding):

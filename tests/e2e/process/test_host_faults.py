@@ -10,7 +10,7 @@ from support import wait_until
 
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 RPING = ("--server", "exec rping -s", "--", "rping", "-c", "-a", "{a}")
-WRITES = ("--pair", "--", "ib_write_bw", "-x", "3", "-n", "200", "-u", "10")
+WRITES = ("--pair", "--", "ib_write_bw", "-F", "-x", "3", "-n", "200", "-u", "10")
 MIDWAY = 'packet { from: "b" nth: 100 }'
 
 

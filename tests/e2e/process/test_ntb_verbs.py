@@ -133,10 +133,10 @@ def test_programs_see_ntrdma_0(weft):
 @pytest.mark.parametrize("command, sign", [
     ("ibv_rc_pingpong -d ntrdma_0 -g 0 -c -n 100", "100 iters"),
     ("ibv_rc_pingpong -g 1 -c -e -N -n 100", "100 iters"),
-    ("ib_write_bw -n 300", r"65536 +300 "),
-    ("ib_read_bw -n 300", r"65536 +300 "),
-    ("ib_send_bw -n 1500 -s 64", r"64 +1500 "),
-    ("ib_write_bw -R -n 300", r"65536 +300 ")])
+    ("ib_write_bw -F -n 300", r"65536 +300 "),
+    ("ib_read_bw -F -n 300", r"65536 +300 "),
+    ("ib_send_bw -F -n 1500 -s 64", r"64 +1500 "),
+    ("ib_write_bw -F -R -n 300", r"65536 +300 ")])
 def test_stock_programs(weft, command, sign):
     out = pair(weft, *command.split()).expect().out
     assert re.search(sign, out) and "invalid data" not in out

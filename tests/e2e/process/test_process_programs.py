@@ -31,7 +31,8 @@ def test_ud_pingpong(weft, gid):
 @pytest.mark.parametrize("connection", ["-x 3", "-R"], ids=["tcp", "rdma_cm"])
 @pytest.mark.parametrize("tool", PERFTEST)
 def test_perftest(weft, tool, connection):
-    assert re.search(r"^b\| +\d+ +20 +\d", pair(weft, f"{tool} -F -n 20 {connection}"),
+    # Its times are "inf" when it was preempted while it measured the processor's clock.
+    assert re.search(r"^b\| +\d+ +20 +(\d|inf)", pair(weft, f"{tool} -F -n 20 {connection}"),
                      re.MULTILINE)
 
 
