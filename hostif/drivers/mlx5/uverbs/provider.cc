@@ -194,13 +194,13 @@ mlx5_ib_alloc_ucontext_resp Provider::Describe(size_t room) const {
       .num_uars_per_page = 1};
 }
 
-// Every queue is given the first register, so only the first page is watched, in both its places.
 Errno Provider::CheckUar(bool names_one) const {
   if (names_one || !fixed_uars_.empty()) return 0;
   return Explained(EINVAL,
                    "its library named no UAR for its doorbell, as when ALLOC_UAR has failed");
 }
 
+// Every queue is given the first register, so only the first page is watched, in both its places.
 Task<Errno> Provider::AllocFixedUars(uint32_t count) {
   while (fixed_uars_.size() < count) {
     const auto uar = co_await Try(RunAsUser(model::AllocUar{}));
